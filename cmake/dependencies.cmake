@@ -1,0 +1,28 @@
+# Finds the libraries, and names all the missing ones in one message.
+set(missing_packages "")
+macro(lrgpu_need package found debian_name)
+  find_package(${package} QUIET ${ARGN})
+  if(NOT ${found})
+    list(APPEND missing_packages ${debian_name})
+  endif()
+endmacro()
+
+lrgpu_need(OpenMP OpenMP_CXX_FOUND g++)
+lrgpu_need(Threads Threads_FOUND libc6-dev)
+lrgpu_need(hwy hwy_FOUND libhwy-dev CONFIG)
+lrgpu_need(fmt fmt_FOUND libfmt-dev CONFIG)
+lrgpu_need(Eigen3 Eigen3_FOUND libeigen3-dev CONFIG)
+lrgpu_need(CLI11 CLI11_FOUND libcli11-dev CONFIG)
+lrgpu_need(nlohmann_json nlohmann_json_FOUND nlohmann-json3-dev CONFIG)
+lrgpu_need(FastFloat FastFloat_FOUND libfast-float-dev CONFIG)
+lrgpu_need(Boost Boost_IOSTREAMS_FOUND libboost-iostreams-dev CONFIG COMPONENTS iostreams)
+
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu:\n"
+    "  sudo apt-get install ${missing_packages}")
+endif()
+
+set(LRGPU_LINKED OpenMP::OpenMP_CXX Threads::Threads hwy::hwy fmt::fmt Boost::iostreams
+  ${CMAKE_DL_LIBS})
+set(LRGPU_HEADER_ONLY Eigen3::Eigen nlohmann_json::nlohmann_json FastFloat::fast_float)

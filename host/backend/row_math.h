@@ -1,0 +1,60 @@
+// Arithmetic on one row or one coordinate, shared by the CPU and the GPU.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "host/support/host_device.h"
+
+namespace lrgpu {
+
+// SplitMix64's finaliser.
+LRGPU_HOST_DEVICE inline std::uint64_t mix(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ULL;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebULL;
+  return bits ^ (bits >> 31);
+}
+
+// In [0, 1), a function of the seed and the row's number alone.
+LRGPU_HOST_DEVICE inline double row_uniform(std::uint64_t seed, std::int64_t row) {
+  const std::uint64_t bits = mix(mix(seed) + (row + 1) * 0x9e3779b97f4a7c15ULL);
+  return static_cast<double>(static_cast<std::int64_t>(bits >> 11)) * 0x1p-53;
+}
+
+// The weight that a row has in a sample, or a negative number if it is left out (see SampleRule).
+// A distance that is not finite keeps the row, so that the sample shows every bad value.
+LRGPU_HOST_DEVICE inline double sampled_weight(double weight, double distance, double class_chance,
+                                               double uniform) {
+  const double chance = weight * (distance + class_chance);
+  if (!(chance < 1)) return weight;
+  return uniform < chance ? weight / chance : -1;
+}
+
+// The nearest point to `value` after paying `threshold` a unit of distance from zero.
+LRGPU_HOST_DEVICE inline double soft_threshold(double value, double threshold) {
+  if (value > threshold) return value - threshold;
+  return value >= -threshold ? 0 : value + threshold;
+}
+
+// What gradient descent needs to know of one column. In raw units, a step on standardised
+// columns has the column's mean as `centre` and 1 / variance as `scale`; a plain one has 0 and 1.
+struct DescentColumn {
+  double centre = 0;
+  double scale = 1;
+  double l1 = 0;
+  double l2 = 0;
+
+  // The coefficient after one step, from the mean loss's gradient. The intercept then moves by
+  // -rate * intercept_gradient - (sum over columns of centre * the coefficient's change).
+  LRGPU_HOST_DEVICE double step(double coefficient, double gradient, double intercept_gradient,
+                                double rate) const {
+    const double slope = gradient - centre * intercept_gradient + l2 * coefficient;
+    return soft_threshold(coefficient - rate * scale * slope, rate * scale * l1);
+  }
+
+  LRGPU_HOST_DEVICE double penalty(double coefficient) const {
+    return l2 / 2 * coefficient * coefficient + l1 * fabs(coefficient);
+  }
+};
+
+}  // namespace lrgpu

@@ -1,0 +1,1 @@
+# The lr_gpu program.

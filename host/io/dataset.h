@@ -1,0 +1,85 @@
+// Files as rows that are ready to fit or to score: the readers and the features behind one door.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "host/backend/rows.h"
+#include "lrgpu/lrgpu.h"
+
+namespace lrgpu {
+
+enum class Format { automatic, delimited, libsvm, npy, bin };
+enum class Missing { mean, drop, error };
+
+// Which bytes to read, and how they are spelled. What is unset is told from the content.
+struct Input {
+  std::vector<std::string> files;        // shards of one table, in order; "-" is standard input
+  std::vector<std::string> label_files;  // none, or one a shard
+  Format format = Format::automatic;
+  std::optional<char> delimiter;  // ' ' stands for runs of spaces
+  std::optional<char> decimal;
+  std::optional<bool> header;
+  std::string encoding;  // an iconv name; empty is UTF-8
+  int threads = 0;
+  std::int64_t memory_limit = 0;  // as in Resources
+};
+
+// Which columns play which part. Columns go by name.
+struct FeatureOptions {
+  std::string label;  // empty: the last column
+  std::string weight;
+  std::vector<std::string> offsets;  // one, or for softmax one a class
+  std::vector<std::string> drop;
+  std::vector<std::string> categorical;
+  std::vector<std::string> sqrt;
+  int poly = 1;
+  Missing missing = Missing::mean;
+  std::string positive;
+  std::vector<std::pair<std::string, std::string>> references;  // column, level
+};
+
+// How the input was read, for the user.
+struct Reading {
+  std::string format;  // such as "comma-separated text with a header, gzip"
+  std::string label;   // the label column's name, if the format has one
+  std::int64_t rows_skipped = 0;
+  std::vector<std::string> notes;  // a line for each thing coded, filled in, skipped or ignored
+};
+
+struct Dataset {
+  std::unique_ptr<RowSource> rows;  // with a communicator, this rank's share
+  std::vector<std::string> classes;
+  std::vector<std::string> features;
+  std::vector<std::int64_t> baseline_columns;  // for Options
+  Schema schema;
+  Reading reading;
+  // Where a row of `rows` came from, such as "shard2.bin: row 17", for messages.
+  std::function<std::string(std::int64_t row)> locate;
+};
+
+// Reads the input and fits the features. Ranks agree on classes, levels and means. Data that does
+// not fit in memory stays on disk, text in a temporary .bin.
+Dataset open_dataset(const Input& input, const FeatureOptions& options,
+                     Communicator* communicator = nullptr);
+
+// Consecutive rows of an input, in host memory, with a model's features and class numbers.
+struct Batch {
+  DataView data;  // every value finite; labels and weights only where they were asked for
+  // An entry for each row of the input: 0 for one that was skipped, and so is not in `data`.
+  // Empty if none was.
+  std::vector<std::uint8_t> kept;
+};
+
+enum class Labels { ignore, require };
+
+// Replays the model's features on the input, in order and in bounded memory.
+Reading for_each_batch(const Input& input, const Model& model, Labels labels,
+                       const std::function<void(const Batch&)>& visit);
+
+}  // namespace lrgpu

@@ -1,0 +1,17 @@
+// The one place where threads are started for computing.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace lrgpu {
+
+// `requested`, or for 0, the cores that this process may use (OMP_NUM_THREADS counts).
+int thread_count(int requested);
+
+// Calls task(index, thread) for each index below `tasks`, where thread < thread_count(threads).
+// Tasks start in order. If some throw, it rethrows for the lowest index, as a plain loop would.
+void parallel_for(std::int64_t tasks, int threads,
+                  const std::function<void(std::int64_t index, int thread)>& task);
+
+}  // namespace lrgpu

@@ -1,0 +1,60 @@
+// A fitted model, and its file.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lrgpu/data.h"
+#include "lrgpu/schema.h"
+
+namespace lrgpu {
+
+enum class Status {
+  converged,
+  steps_done,  // gd took the steps it was asked for
+  iteration_limit,
+  precision_limit,  // rounding allows no further progress towards the tolerance
+  separated,        // no optimum exists
+  diverged,         // gd ended above its starting loss
+  interrupted,
+};
+
+// Why the maximum-likelihood fit does not exist.
+struct Separation {
+  enum class Kind { complete, partial };
+  Kind kind = Kind::complete;
+  std::vector<std::int64_t> columns;  // the features that separate the classes
+};
+
+struct Model {
+  std::vector<std::string> classes;  // with two, the second is positive
+  std::vector<std::string> features;
+  std::vector<double> coefficients;  // outputs() x features, row-major, on the raw scale
+  std::vector<double> intercepts;    // outputs(); zeros without an intercept
+  bool has_intercept = true;
+
+  Status status = Status::converged;
+  double l1 = 0;
+  double l2 = 0;
+  std::optional<Separation> separation;
+  std::vector<std::int64_t> aliased;  // features held at zero as combinations of others
+
+  // Shaped like `coefficients` and `intercepts`, and 0 for what is held at zero. Empty unless
+  // Options::inference was set and the fit is unpenalised and converged.
+  std::vector<double> standard_errors;
+  std::vector<double> intercept_standard_errors;
+
+  Schema schema;
+
+  int outputs() const { return outputs_for(static_cast<int>(classes.size())); }
+  std::int64_t columns() const { return static_cast<std::int64_t>(features.size()); }
+};
+
+// JSON. Numbers survive the round trip exactly, and a failed save leaves an earlier file intact.
+void save_model(const Model& model, const std::filesystem::path& path);
+Model load_model(const std::filesystem::path& path);
+
+}  // namespace lrgpu

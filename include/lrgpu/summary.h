@@ -1,0 +1,74 @@
+// How a fit went. The figures describe the returned model.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lrgpu/model.h"
+
+namespace lrgpu {
+
+struct HistoryEntry {
+  int iteration = 0;  // 0 is the starting point
+  std::int64_t passes = 0;
+  double objective = 0;
+  double seconds = 0;  // since the fit began
+};
+
+struct Inference {
+  double deviance = 0;
+  double null_deviance = 0;
+  std::int64_t parameters = 0;  // estimated ones, intercepts included
+  std::int64_t null_parameters = 0;
+  double aic = 0;
+};
+
+// One penalty of a cross-validation. Each list has an entry a fold.
+struct PathPoint {
+  double c = 0;
+  double mean_log_loss = 0;
+  std::vector<double> log_loss;  // held out
+  std::vector<double> accuracy;  // held out
+  std::vector<int> iterations;
+  // Laid out as in Model. Stored as long as the whole path stays under 2^25 values.
+  std::vector<std::vector<double>> coefficients;
+  std::vector<std::vector<double>> intercepts;
+};
+
+struct Path {
+  std::vector<PathPoint> points;  // by rising C
+  int best = 0;
+};
+
+struct Summary {
+  Status status = Status::converged;
+  std::string device;      // gpu, cpu or reference
+  std::string kernel;      // single-pass, cublas, sparse, simd or loops
+  std::string solver;      // newton, lbfgs, proximal-newton or gd
+  std::string precision;   // of the last products: single or double
+  std::string why_no_gpu;  // set where Device::automatic wanted a GPU and had none
+  bool streamed = false;
+  int ranks = 1;
+
+  std::int64_t rows = 0;  // on all ranks
+  std::int64_t columns = 0;
+  double total_weight = 0;
+  int iterations = 0;
+  std::int64_t passes = 0;  // reads of the whole matrix, of any kind
+  double objective = 0;
+  double log_loss = 0;
+  double accuracy = 0;
+  double gap = 0;            // as in Progress
+  double learning_rate = 0;  // gd
+
+  std::vector<HistoryEntry> history;
+  std::optional<Inference> inference;
+  std::optional<Path> path;
+
+  double load_seconds = 0;  // getting the data to the device
+  double fit_seconds = 0;
+};
+
+}  // namespace lrgpu
