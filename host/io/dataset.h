@@ -15,7 +15,6 @@
 namespace lrgpu {
 
 enum class Format { automatic, delimited, libsvm, npy, bin };
-enum class Missing { mean, drop, error };
 
 // Which bytes to read, and how they are spelled. What is unset is told from the content.
 struct Input {

@@ -1,0 +1,133 @@
+#include "host/io/schema_json.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <string_view>
+#include <vector>
+
+#include "host/features/feature_names.h"
+#include "lrgpu/error.h"
+
+namespace lrgpu {
+namespace {
+
+using Role = Column::Role;
+
+constexpr std::array kRoles = {"number", "category", "label", "weight", "offset", "ignored"};
+constexpr std::array kMissingRules = {"mean", "drop", "error"};
+
+[[noreturn]] void refuse(const std::string& cause) { throw Error("the schema " + cause); }
+
+template <class Enum>
+Enum read_word(const nlohmann::json& json, const char* key, std::span<const char* const> words) {
+  const auto found = std::ranges::find(words, json.at(key).get<std::string>());
+  if (found == words.end()) refuse(fmt::format("has an unknown \"{}\"", key));
+  return static_cast<Enum>(found - words.begin());
+}
+
+int read_count(const nlohmann::json& json, const char* key, int otherwise) {
+  if (!json.contains(key)) return otherwise;
+  const nlohmann::json& value = json[key];
+  if (!value.is_number_integer() || value.get<std::uint64_t>() > INT32_MAX) {
+    refuse(fmt::format("needs a whole number from 0 up for \"{}\"", key));
+  }
+  return value.get<int>();
+}
+
+template <class Json>
+void write(Json& json, const Schema& schema) {
+  json = nullptr;
+  if (schema.empty()) return;
+  json["named"] = schema.named;
+  json["poly"] = schema.poly;
+  json["missing"] = kMissingRules.at(static_cast<int>(schema.missing));
+  for (const Column& column : schema.columns) {
+    Json& entry = json["columns"].emplace_back();
+    entry["name"] = column.name;
+    entry["role"] = kRoles.at(static_cast<int>(column.role));
+    if (column.mean) entry["mean"] = *column.mean;
+    if (column.sqrt) entry["sqrt"] = true;
+    if (column.role == Role::offset) entry["output"] = column.output;
+    if (column.role != Role::category) continue;
+    entry["levels"] = column.levels;
+    entry["missing_level"] = column.missing_level;
+    entry["baseline"] = column.baseline;
+  }
+}
+
+bool has_repeats(std::vector<std::string_view> texts) {
+  std::ranges::sort(texts);
+  return std::ranges::adjacent_find(texts) != texts.end();
+}
+
+bool is_sound(const Column& column) {
+  if (column.role != Role::number && (column.sqrt || column.mean)) return false;
+  if (column.role != Role::category && (!column.levels.empty() || column.missing_level)) {
+    return false;
+  }
+  return std::isfinite(column.mean.value_or(0)) && column.baseline >= 0 &&
+         column.baseline < std::max<std::int64_t>(1, width_of(column)) &&
+         !has_repeats({column.levels.begin(), column.levels.end()});
+}
+
+}  // namespace
+
+void to_json(nlohmann::json& json, const Schema& schema) { write(json, schema); }
+void to_json(nlohmann::ordered_json& json, const Schema& schema) { write(json, schema); }
+
+void from_json(const nlohmann::json& json, Schema& schema) {
+  schema = {};
+  if (json.is_null()) return;
+  schema.named = json.at("named").get<bool>();
+  schema.poly = read_count(json, "poly", 1);
+  schema.missing = read_word<Missing>(json, "missing", kMissingRules);
+  for (const nlohmann::json& entry : json.at("columns")) {
+    Column& column = schema.columns.emplace_back();
+    column.name = entry.at("name").get<std::string>();
+    column.role = read_word<Role>(entry, "role", kRoles);
+    if (entry.contains("mean")) column.mean = entry["mean"].get<double>();
+    column.sqrt = entry.value("sqrt", false);
+    if (entry.contains("levels")) entry["levels"].get_to(column.levels);
+    column.missing_level = entry.value("missing_level", false);
+    column.baseline = read_count(entry, "baseline", 0);
+    column.output = read_count(entry, "output", 0);
+  }
+}
+
+void check_schema(const Schema& schema, std::span<const std::string> features, int outputs) {
+  if (schema.empty()) return;
+  if (schema.poly < 1 || schema.poly > kMaxDegree) {
+    refuse(fmt::format("has degree {}, outside 1 to {}", schema.poly, kMaxDegree));
+  }
+  std::vector<std::string_view> names;
+  std::vector<int> offsets, all_outputs(outputs);
+  for (const Column& column : schema.columns) {
+    if (!is_sound(column)) refuse(fmt::format("contradicts itself on column {}", column.name));
+    names.emplace_back(column.name);
+    if (column.role == Role::offset) offsets.push_back(column.output);
+  }
+  if (has_repeats(names)) refuse("names a column twice");
+  for (const Role role : {Role::label, Role::weight}) {
+    if (std::ranges::count(schema.columns, role, &Column::role) > 1) {
+      refuse(fmt::format("has more than one {} column", kRoles.at(static_cast<int>(role))));
+    }
+  }
+  std::ranges::sort(offsets);
+  std::iota(all_outputs.begin(), all_outputs.end(), 0);
+  if (!offsets.empty() && offsets != all_outputs) refuse("does not have one offset an output");
+
+  if (const double count = feature_count(schema); count != static_cast<double>(features.size())) {
+    refuse(fmt::format("makes {} features, but {} are listed", count, features.size()));
+  }
+  const std::vector<std::string> made = feature_names(schema);
+  if (const auto [ours, listed] = std::ranges::mismatch(made, features); ours != made.end()) {
+    refuse(fmt::format("makes the feature {} where {} is listed", *ours, *listed));
+  }
+}
+
+}  // namespace lrgpu
