@@ -1,0 +1,10 @@
+# The suites that run on every device.
+foreach(suite backend solvers)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(devices|real_gpu)\\.cpp$")
+  if(sources)
+    add_executable(${suite}_tests ${sources} backend/devices.cpp backend/real_gpu.cpp)
+    target_link_libraries(${suite}_tests PRIVATE lrgpu fmt::fmt Eigen3::Eigen GTest::gmock_main)
+    add_test(NAME ${suite} COMMAND ${suite}_tests)
+  endif()
+endforeach()
