@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -67,13 +68,16 @@ class File {
   // Reads on from the current position. It returns less than `bytes` only at the end.
   std::int64_t read(void* to, std::int64_t bytes);
   std::string read_to_end();
+  // Passes on all of a regular file, a block at a time.
+  void for_each_block(
+      const std::function<void(std::string_view block, std::int64_t offset)>& visit) const;
   // The whole file. Empty where the file is, or cannot be mapped.
   Mapping map() const;
 
   void write_at(const void* from, std::int64_t bytes, std::int64_t offset) const;
   void write(std::string_view bytes);
-  // Writes all of the regular file `source` at the current position.
-  void write(const File& source);
+  // Takes the disk space now where it can, so that a long write to a full disk fails at once.
+  void reserve(std::int64_t bytes) const;
   // Reports errors that a network file system holds back until now.
   void close();
 

@@ -32,9 +32,14 @@ struct NpyHeader {
   bool text() const { return kind == Kind::bytes || kind == Kind::unicode; }
 };
 
+// Checks the header against the file's size.
+NpyHeader read_npy_header(const File& file);
+// All that comes before a matrix in C order.
+std::string npy_header_bytes(std::int64_t rows, std::int64_t columns, Element element);
+
 class NpyFile {
  public:
-  // Takes a regular file, and checks its header against its size.
+  // Takes a regular file.
   explicit NpyFile(File file);
 
   const NpyHeader& header() const { return header_; }
