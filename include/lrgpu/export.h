@@ -1,6 +1,6 @@
-// A model in other programs' formats. Both take the model's features as their input, in order.
-// They throw Error, with the reason, for a model that the format cannot express, and a failure
-// leaves an earlier file intact.
+// A model in other programs' formats; docs/formats.md describes the files. Both functions throw
+// Error, with the reason, for a model that the format cannot express, and a failure leaves an
+// earlier file intact.
 #pragma once
 
 #include <filesystem>
