@@ -13,6 +13,8 @@ endfunction()
 
 lrgpu_add_tests(io csv ${LRGPU_HEADER_ONLY} Boost::iostreams)
 lrgpu_add_tests(formats ${LRGPU_HEADER_ONLY})
+target_compile_definitions(formats_tests PRIVATE
+  LRGPU_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/formats/fixtures")
 lrgpu_add_tests(stats)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/device_tests.cmake)
