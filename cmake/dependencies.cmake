@@ -15,7 +15,10 @@ lrgpu_need(Eigen3 Eigen3_FOUND libeigen3-dev CONFIG)
 lrgpu_need(CLI11 CLI11_FOUND libcli11-dev CONFIG)
 lrgpu_need(nlohmann_json nlohmann_json_FOUND nlohmann-json3-dev CONFIG)
 lrgpu_need(FastFloat FastFloat_FOUND libfast-float-dev CONFIG)
-lrgpu_need(Boost Boost_IOSTREAMS_FOUND libboost-iostreams-dev CONFIG COMPONENTS iostreams)
+lrgpu_need(ZLIB ZLIB_FOUND zlib1g-dev)
+lrgpu_need(BZip2 BZIP2_FOUND libbz2-dev)
+lrgpu_need(LibLZMA LIBLZMA_FOUND liblzma-dev)
+lrgpu_need(zstd zstd_FOUND libzstd-dev CONFIG)
 
 if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
@@ -23,6 +26,7 @@ if(missing_packages)
     "  sudo apt-get install ${missing_packages}")
 endif()
 
-set(LRGPU_LINKED OpenMP::OpenMP_CXX Threads::Threads hwy::hwy fmt::fmt Boost::iostreams
+set(LRGPU_CODECS ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA zstd::libzstd_shared)
+set(LRGPU_LINKED OpenMP::OpenMP_CXX Threads::Threads hwy::hwy fmt::fmt ${LRGPU_CODECS}
   ${CMAKE_DL_LIBS})
 set(LRGPU_HEADER_ONLY Eigen3::Eigen nlohmann_json::nlohmann_json FastFloat::fast_float)

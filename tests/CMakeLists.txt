@@ -11,7 +11,7 @@ function(lrgpu_add_tests folder)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
 endfunction()
 
-lrgpu_add_tests(io csv ${LRGPU_HEADER_ONLY} Boost::iostreams)
+lrgpu_add_tests(io csv ${LRGPU_HEADER_ONLY} ${LRGPU_CODECS})
 lrgpu_add_tests(formats ${LRGPU_HEADER_ONLY})
 target_compile_definitions(formats_tests PRIVATE
   LRGPU_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/formats/fixtures")
