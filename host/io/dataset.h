@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -41,6 +42,8 @@ struct FeatureOptions {
   Missing missing = Missing::mean;
   std::string positive;
   std::vector<std::pair<std::string, std::string>> references;  // column, level
+  // For converting one shard of many. A second class with no name then follows the lone one.
+  bool allow_one_class = false;
 };
 
 // How the input was read, for the user.
@@ -66,6 +69,9 @@ struct Dataset {
 // not fit in memory stays on disk, text in a temporary .bin.
 Dataset open_dataset(const Input& input, const FeatureOptions& options,
                      Communicator* communicator = nullptr);
+
+// Writes a .bin that trains as the input did, and whose models read either.
+void save_dataset(const Dataset& dataset, const std::filesystem::path& path, int threads = 0);
 
 // Consecutive rows of an input, in host memory, with a model's features and class numbers.
 struct Batch {

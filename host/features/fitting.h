@@ -1,0 +1,62 @@
+// Reading an input for training, and fitting its features on the way.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "host/features/levels.h"
+#include "host/features/row_store.h"
+#include "host/io/dataset.h"
+#include "host/io/reader.h"
+
+namespace lrgpu {
+
+// For Dataset::locate. It stores only where the rows skip a line.
+class RowPlaces {
+ public:
+  void add(const Block& block);
+  Place operator()(std::int64_t row) const;
+
+ private:
+  struct Run {
+    std::int64_t row;
+    Place place;
+  };
+  std::vector<Run> runs_;
+  std::int64_t rows_ = 0;
+};
+
+// This rank's parsed rows, and what is known of all the ranks'.
+struct Parsed {
+  std::unique_ptr<RowStore> store;
+  Tally tally;
+  // For each of the plan's vocabularies, its code for each code in this rank's rows.
+  std::vector<std::vector<std::int32_t>> codes;
+  std::vector<std::int32_t> classes;  // likewise, the class for each label code
+  Dataset dataset;                    // with its classes, reading and locate
+};
+
+// What the steps of one fitting share.
+struct Fitting {
+  const FeatureOptions& options;
+  Allowance allowance;
+  Communicator* communicator = nullptr;  // null for a single rank
+
+  // `categorical` says of each of the plan's fields whether it is known to hold levels.
+  Parsed parse(Reader& reader, Plan& plan, const std::vector<bool>& categorical,
+               const std::function<void(const Block&)>& inspect = {}) const;
+  // The store's rows, of one element type on every rank, and with classes for label codes.
+  std::unique_ptr<RowSource> finish(RowStore& store, int classes,
+                                    const std::vector<std::int32_t>& class_of_code) const;
+
+  Dataset fit_table(Reader& reader) const;
+  // For a sparse head: the entries stay as they are, but for --drop.
+  Dataset fit_sparse(Reader& reader) const;
+};
+
+// Sets rows_skipped, and adds the notes on it.
+void note_skipped_rows(const Tally& tally, Reading& reading);
+
+}  // namespace lrgpu

@@ -1,0 +1,54 @@
+// What the text of one cell means.
+#pragma once
+
+#include <fast_float/fast_float.h>
+
+#include <cmath>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lrgpu {
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
+
+inline std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// Reads the finite number that starts at `first`, and returns its end. Null if there is none.
+[[gnu::always_inline]] inline const char* scan_number(const char* first, const char* last,
+                                                      char decimal, double& value) {
+  const auto [stop, error] = fast_float::from_chars_advanced(
+      first, last, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
+  return error == std::errc() && std::isfinite(value) ? stop : nullptr;
+}
+
+// The whole text as a finite number.
+std::optional<double> parse_number(std::string_view text, char decimal = '.');
+// The same with either decimal mark.
+std::optional<double> parse_any_number(std::string_view text);
+// "inf", or a number too large for float64.
+bool is_infinite(std::string_view text);
+// The shortest text that reads back as the value; for a float32's value, as that float32.
+std::string spell_number(double value);
+
+bool is_missing(std::string_view text);
+bool is_boolean(std::string_view text);
+// A number as people write it for each other: $5, 12%, (3), 1,234.5.
+bool is_decorated_number(std::string_view text);
+
+// Equal for the spellings of one value: TRUE and true; 1, +1 and 1.0. Codes such as 007 and 1e5
+// keep their own.
+std::string canonical(std::string_view text);
+
+std::string lower_case(std::string_view text);
+// For a message: in quotes, escaped, and cut if it is long.
+std::string in_quotes(std::string_view text);
+// "1 row", "2 rows".
+std::string counted(std::int64_t count, std::string_view noun);
+
+}  // namespace lrgpu
