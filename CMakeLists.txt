@@ -23,7 +23,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(cmake/dependencies.cmake)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-sign-compare;-Wno-missing-field-initializers>")
-add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fvect-cost-model=dynamic>")
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fvect-cost-model=dynamic;-fno-trapping-math;-fno-math-errno>")
 if(LRGPU_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1;-D_GLIBCXX_ASSERTIONS>")
@@ -33,7 +33,7 @@ endif()
 # Everything but the GPU code. It is linked with lrgpu_gpu here, and in tests with an emulation.
 add_library(lrgpu_host OBJECT)
 target_include_directories(lrgpu_host PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(lrgpu_host PRIVATE LRGPU_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(lrgpu_host PRIVATE LRGPU_VERSION="${PROJECT_VERSION}" EIGEN_DONT_PARALLELIZE)
 target_link_libraries(lrgpu_host PUBLIC ${LRGPU_LINKED} PRIVATE ${LRGPU_HEADER_ONLY})
 file(GLOB host_sources CONFIGURE_DEPENDS
   host/backend/*.cpp host/cpu/*.cpp host/features/*.cpp host/io/*.cpp host/solvers/*.cpp

@@ -68,6 +68,12 @@ struct LabelSums {
 struct ColumnSums {
   static constexpr std::uint8_t kPositive = 1, kNegative = 2;
 
+  // Of no rows.
+  static ColumnSums zeros(const Shape& shape) {
+    const std::vector<double> line(shape.columns);
+    return {line, line, line, std::vector<std::uint8_t>(shape.classes * shape.columns)};
+  }
+
   std::vector<double> weights;      // of 1
   std::vector<double> deviations;   // of x - centre
   std::vector<double> squares;      // of (x - centre)^2
@@ -79,6 +85,11 @@ struct ColumnSums {
 struct LeadRange {
   double least = std::numeric_limits<double>::infinity();
   double most = -std::numeric_limits<double>::infinity();
+
+  void operator+=(const LeadRange& other) {
+    least = other.least < least ? other.least : least;
+    most = other.most > most ? other.most : most;
+  }
 };
 
 // Row i is kept, with the weight that sampled_weight() gives, for

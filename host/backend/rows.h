@@ -72,6 +72,11 @@ class ViewSource : public RowSource {
  public:
   // Checks the view, and in host memory all that RowSource guarantees.
   explicit ViewSource(const DataView& view, int threads = 0);
+  static ViewSource unchecked(const DataView& view) {
+    ViewSource source;
+    source.point_at(view);
+    return source;
+  }
 
   Shape shape() const override { return shape_; }
   void read(RowRange rows, const RowArrays& into) const override;

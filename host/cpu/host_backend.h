@@ -1,0 +1,50 @@
+// What the CPU back ends share: holding rows and choosing among them, but no sums.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "host/backend/backend.h"
+#include "host/cpu/host_rows.h"
+
+namespace lrgpu {
+
+class HostBackend : public ResidentBackend {
+ public:
+  explicit HostBackend(int threads) : threads_(threads) {}
+
+  Shape shape() const final { return shape_; }
+  void load(const RowSource& source, RowRange rows) final;
+  std::unique_ptr<Backend> pick(std::span<const std::int64_t> rows) final;
+  std::unique_ptr<Backend> sample(const SampleRule& rule) final;
+  void append_sample(const SampleRule& rule, RowBuffer& out) final;
+
+ protected:
+  struct Chosen {
+    std::int64_t row;
+    double weight;
+  };
+
+  // The rows that the rule keeps, ascending.
+  virtual std::vector<Chosen> choose(const SampleRule& rule) const = 0;
+  virtual std::unique_ptr<HostBackend> make_empty() const = 0;
+
+  int threads_;
+  Shape shape_;
+  HostRows rows_;
+
+ private:
+  std::unique_ptr<Backend> subset(std::span<const Chosen> chosen) const;
+
+  RowBuffer owned_;  // the arrays that could not be used where they lay
+  std::vector<std::int64_t> index_;
+};
+
+std::unique_ptr<HostBackend> make_cpu_backend(int threads);
+std::unique_ptr<HostBackend> make_reference_backend();
+
+// Device::cpu or Device::reference.
+std::unique_ptr<Engine> open_host_engine(Device device, int threads);
+
+}  // namespace lrgpu
