@@ -158,6 +158,12 @@ class ResidentBackend : public Backend {
   virtual void append_sample(const SampleRule& rule, RowBuffer& out) = 0;
   // In float64. Needs no labels. `out` is on the host or on this back end's device.
   virtual void predict(std::span<const double> theta, Prediction what, double* out) = 0;
+
+  // For a source that nothing else needs.
+  void keep_alive(std::unique_ptr<RowSource> source) { source_ = std::move(source); }
+
+ private:
+  std::unique_ptr<RowSource> source_;
 };
 
 // One kind of device, ready for use. It must outlive its back ends.

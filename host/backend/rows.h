@@ -1,6 +1,7 @@
 // Rows on their way from a file or the caller to a back end.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -119,6 +120,23 @@ class RowBuffer : public ViewSource {
 
 // source.read(), cut into pieces for `threads` threads.
 void read_in_parallel(const RowSource& source, RowRange rows, const RowArrays& into, int threads);
+
+// Calls visit(label, weight, fold) for each row in turn, without reading the matrix.
+template <class Visit>
+void for_each_label(const RowSource& source, const Visit& visit) {
+  const Shape shape = source.shape();
+  const std::int64_t block = std::min<std::int64_t>(shape.rows, 1 << 16);
+  std::vector<std::int32_t> labels(block);
+  std::vector<double> weights(block, 1);
+  std::vector<std::uint8_t> folds(block);
+  for (std::int64_t first = 0; first < shape.rows; first += block) {
+    const std::int64_t count = std::min(block, shape.rows - first);
+    source.read({first, count}, {.labels = labels.data(),
+                                 .weights = shape.has_weights ? weights.data() : nullptr,
+                                 .folds = shape.has_folds ? folds.data() : nullptr});
+    for (std::int64_t i = 0; i < count; ++i) visit(labels[i], weights[i], folds[i]);
+  }
+}
 
 // Those rows of a view, without a copy. CSR row starts keep counting from the whole view's start.
 DataView slice(const DataView& view, RowRange rows);

@@ -101,6 +101,10 @@ void ViewSource::read(RowRange rows, const RowArrays& into) const {
   fetch(into.weights, part.weights, rows.count, part.row_memory);
   fetch(into.offsets, part.offsets, rows.count * shape_.outputs(), part.row_memory);
   fetch(into.folds, part.folds, rows.count, part.row_memory);
+  if (part.row_memory == Memory::device) {  // nothing has looked at these yet
+    check_rows({{.rows = rows.count}, into.labels, shape_.classes, into.weights, into.offsets},
+               rows.first, 1);
+  }
   with_element(x.element, [&]<class T>(T) {
     T* values = static_cast<T*>(into.values);
     if (!x.sparse()) {

@@ -33,7 +33,10 @@ void RowBlock::take_probabilities(RowRange range) {
   }
   simd::exponentials(e_);
   for (int k = 0; k < classes_; ++k) {
-    for (std::int64_t r = 0; r < count; ++r) total_[r] += e_[k * count + r];
+    for (std::int64_t r = 0; r < count; ++r) {
+      // The second term makes a row's probabilities NaN if one of its margins is not finite.
+      total_[r] += e_[k * count + r] + 0 * z_[k * count + r];
+    }
   }
 }
 

@@ -25,6 +25,12 @@ class MemoryError : public Error {
   using Error::Error;
 };
 
+// Another rank met the fault, and throws the exception that describes it in full.
+class OtherRankError : public Error {
+ public:
+  using Error::Error;
+};
+
 // A value of the matrix that cannot be fitted: NaN, infinity, or one whose square overflows.
 class BadValue : public Error {
  public:

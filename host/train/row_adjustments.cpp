@@ -1,0 +1,119 @@
+#include "host/train/row_adjustments.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "host/backend/distributed.h"
+#include "host/backend/row_math.h"
+#include "host/support/ranks.h"
+
+namespace lrgpu {
+namespace {
+
+std::vector<double> class_weights(const RowSource& source, const Options& options) {
+  const int classes = source.shape().classes;
+  if (!options.balance_classes) {
+    if (!options.class_weights.empty() && std::ssize(options.class_weights) != classes) {
+      throw UsageError(fmt::format("there are {} class weights for {} classes",
+                                   options.class_weights.size(), classes));
+    }
+    return options.class_weights;
+  }
+  std::vector<double> weights(classes);
+  for_each_label(source, [&](std::int32_t label, double weight, int) { weights[label] += weight; });
+  sum_over(options.resources.communicator, weights);
+  const double each = std::accumulate(weights.begin(), weights.end(), 0.0) / classes;
+  for (double& weight : weights) weight = weight > 0 ? each / weight : 0;
+  return weights;
+}
+
+// A class's rows are dealt out in hands of one a fold, each hand starting at a random fold. Rows
+// are counted over all ranks, so the number of ranks changes nothing.
+Buffer<std::uint8_t> stratified_folds(const RowSource& source, const Options& options) {
+  const int folds = options.cross_validation->folds, classes = source.shape().classes;
+  Communicator* ranks = options.resources.communicator;
+  std::vector<double> total(classes);
+  for_each_label(source, [&](std::int32_t label, double, int) { ++total[label]; });
+  std::vector<std::int64_t> dealt(classes);
+  for (int k = 0; k < classes; ++k) {
+    const std::vector<double> counts = gather_values(ranks, total[k]);
+    const auto own = counts.begin() + (ranks != nullptr ? ranks->rank() : 0);
+    dealt[k] = static_cast<std::int64_t>(std::accumulate(counts.begin(), own, 0.0));
+    total[k] = std::accumulate(counts.begin(), counts.end(), 0.0);
+  }
+  if (const double fewest = std::ranges::min(total); fewest < folds) {
+    throw Error(fmt::format("{} folds need {} rows of every class, but the smallest class has {}",
+                            folds, folds, fewest));
+  }
+  Buffer<std::uint8_t> fold_of(source.shape().rows);
+  std::uint8_t* next = fold_of.data();
+  for_each_label(source, [&](std::int32_t label, double, int) {
+    const std::int64_t position = dealt[label]++;
+    const double start = folds * row_uniform(options.seed, position / folds * classes + label);
+    *next++ = (position + static_cast<int>(start)) % folds;
+  });
+  return fold_of;
+}
+
+class AdjustedRows final : public RowSource {
+ public:
+  AdjustedRows(const RowSource& source, const Options& options, bool deal)
+      : source_(source), class_weights_(class_weights(source, options)), dealt_(deal) {
+    if (deal) folds_ = stratified_folds(source, options);
+  }
+
+  Shape shape() const override {
+    Shape shape = source_.shape();
+    shape.has_weights |= !class_weights_.empty();
+    shape.has_folds |= dealt_;
+    return shape;
+  }
+
+  void read(RowRange rows, const RowArrays& into) const override {
+    const bool weighs = !class_weights_.empty() && into.weights != nullptr;
+    const bool had_weights = source_.shape().has_weights;
+    std::vector<std::int32_t> labels(weighs && into.labels == nullptr ? rows.count : 0);
+    RowArrays own = into;
+    if (!labels.empty()) own.labels = labels.data();
+    if (!had_weights) own.weights = nullptr;
+    if (dealt_) own.folds = nullptr;
+    source_.read(rows, own);
+    for (std::int64_t i = 0; i < rows.count && weighs; ++i) {
+      into.weights[i] = (had_weights ? into.weights[i] : 1) * class_weights_[own.labels[i]];
+    }
+    if (dealt_ && into.folds != nullptr)
+      std::copy_n(folds_.data() + rows.first, rows.count, into.folds);
+  }
+
+  std::int64_t entries_before(std::int64_t row) const override {
+    return source_.entries_before(row);
+  }
+  DataView in_memory() const override { return unchanged(source_.in_memory()); }
+  DataView mapped() const override { return unchanged(source_.mapped()); }
+
+ private:
+  DataView unchanged(DataView view) const {
+    if (!class_weights_.empty()) view.weights = nullptr;
+    return view;
+  }
+
+  const RowSource& source_;
+  std::vector<double> class_weights_;
+  bool dealt_;
+  Buffer<std::uint8_t> folds_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowSource> adjust_rows(const RowSource& source, const Options& options) {
+  const bool deal = options.cross_validation &&
+                    !total_shape(source.shape(), options.resources.communicator).has_folds;
+  if (deal && options.cross_validation->folds < 2)
+    throw UsageError("there must be at least 2 folds");
+  if (!deal && !options.balance_classes && options.class_weights.empty()) return nullptr;
+  return std::make_unique<AdjustedRows>(source, options, deal);
+}
+
+}  // namespace lrgpu
