@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <new>
+#include <thread>
+
+#include "host/cli/arguments.h"
+#include "host/cli/console.h"
+#include "host/cli/job.h"
+#include "host/cli/signals.h"
+#include "host/support/parallel.h"
+
+namespace lrgpu::cli {
+namespace {
+
+struct Outcome {
+  int code = kSuccess;
+  std::string error;
+};
+
+// Ranks that the launcher did not bind to cores would each take all of them.
+void share_machine(Communicator& ranks, Arguments& arguments) {
+  Resources& resources = arguments.options.resources;
+  resources.communicator = &ranks;
+  if (resources.threads > 0) return;
+  const int share = static_cast<int>(std::thread::hardware_concurrency()) / ranks.local_size();
+  arguments.input.threads = resources.threads = std::clamp(share, 1, thread_count(0));
+}
+
+int run(std::span<char* const> words, Job* job) {
+  Arguments arguments = parse_arguments(words);
+  if (job != nullptr && arguments.help.empty() && arguments.run == run_train) {
+    share_machine(job->ranks(), arguments);
+  } else if (job != nullptr && job->ranks().rank() > 0) {
+    return kSuccess;  // only training is shared out
+  }
+  if (!arguments.help.empty()) {
+    print_result(arguments.help);
+    return kSuccess;
+  }
+  handle_signals(arguments.input.files);
+  return arguments.run(arguments);
+}
+
+Outcome attempt(std::span<char* const> words, std::unique_ptr<Job>& job) {
+  try {
+    job = join_job();
+    return {run(words, job.get())};
+  } catch (const UsageError& error) {
+    return {kBadUsage, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {kFailure, "out of memory; --memory-limit streams the data"};
+  } catch (const std::exception& error) {
+    return {kFailure, error.what()};
+  }
+}
+
+void print_error(const Outcome& outcome, std::string_view where = "") {
+  print_note(fmt::format("lr_gpu: error: {}{}", where, outcome.error));
+  if (outcome.code == kBadUsage) print_note("See 'lr_gpu --help'.");
+}
+
+// A fault that every rank met is printed once. A rank that failed alone may have left the others
+// waiting in a sum, so it ends them.
+int end_together(Job& job, const Outcome& outcome) {
+  constexpr double kPatience = 1, kForever = std::numeric_limits<double>::infinity();
+  Communicator& ranks = job.ranks();
+  if (!job.all_end_within(outcome.error.empty() ? kForever : kPatience)) {
+    print_error(outcome, fmt::format("rank {}: ", ranks.rank()));
+    job.abort(outcome.code);
+  }
+  const auto errors = ranks.gather(outcome.error);
+  const auto codes = ranks.gather(std::to_string(outcome.code));
+  const auto failed = std::ranges::find_if_not(errors, &std::string::empty);
+  if (failed == errors.end()) return std::stoi(codes[0]);
+  const auto rank = failed - errors.begin();
+  const Outcome first = {std::stoi(codes[rank]), *failed};
+  if (ranks.rank() == 0) print_error(first, rank > 0 ? fmt::format("rank {}: ", rank) : "");
+  return first.code;
+}
+
+}  // namespace
+}  // namespace lrgpu::cli
+
+int main(int count, char** words) {
+  using namespace lrgpu::cli;
+  std::unique_ptr<Job> job;
+  const Outcome outcome = attempt({words + 1, words + count}, job);
+  if (job) return end_together(*job, outcome);
+  if (!outcome.error.empty()) print_error(outcome);
+  return outcome.code;
+}

@@ -1,0 +1,113 @@
+#include "host/cli/report/scored_sample.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "host/backend/row_math.h"
+
+namespace lrgpu::cli {
+namespace {
+
+// Over all ranks. They keep the report's cost near half a second.
+constexpr double kMostScores = 1 << 21, kMostEntries = 1 << 28, kMostPoints = 1200;
+// Rows are read in runs, each from a random place within its stretch of the data.
+constexpr std::int64_t kRunRows = 16, kWholeRunEntries = 1 << 18, kBatchBytes = 16 << 20;
+
+struct Scores {
+  std::vector<double> logs, weights;
+  std::vector<std::int32_t> labels;
+  std::vector<LabelledPoint> points;
+};
+
+double value_at(const MatrixView& x, std::int64_t row, std::int32_t column) {
+  std::int64_t entry = row * x.row_stride + column;
+  if (x.sparse()) {
+    const std::int32_t* end = x.column_indices + x.row_starts[row + 1];
+    const std::int32_t* found = std::find(x.column_indices + x.row_starts[row], end, column);
+    if (found == end) return 0;
+    entry = found - x.column_indices;
+  }
+  return with_element(x.element,
+                      [&]<class T>(T) -> double { return static_cast<const T*>(x.values)[entry]; });
+}
+
+void score_batch(const DataView& rows, const Model& model, int threads, double point_chance,
+                 Scores& scores) {
+  const std::size_t before = scores.labels.size();
+  scores.logs.resize((before + rows.x.rows) * rows.classes);
+  predict(model, rows, Prediction::log_probabilities, &scores.logs[before * rows.classes],
+          {.device = Device::cpu, .threads = threads});
+  const int inputs = plotted_inputs(model);
+  for (std::int64_t i = 0; i < rows.x.rows; ++i) {
+    scores.labels.push_back(rows.labels[i]);
+    scores.weights.push_back(rows.weights != nullptr ? rows.weights[i] : 1);
+    if (inputs > 0 && scores.weights.back() > 0 && row_uniform(1, before + i) < point_chance) {
+      scores.points.push_back(
+          {{value_at(rows.x, i, 0), value_at(rows.x, i, inputs - 1)}, rows.labels[i]});
+    }
+  }
+}
+
+template <class T>
+void gather(Communicator& ranks, std::vector<T>& items) {
+  std::string all;
+  for (const std::string& part :
+       ranks.gather({reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)})) {
+    all += part;
+  }
+  items.resize(all.size() / sizeof(T));
+  if (!all.empty()) std::memcpy(items.data(), all.data(), all.size());
+}
+
+}  // namespace
+
+int plotted_inputs(const Model& model) {
+  const auto has = [&](Column::Role role) {
+    return std::ranges::count(model.schema.columns, role, &Column::role);
+  };
+  const std::int64_t inputs = model.schema.empty() ? model.columns() : has(Column::Role::number);
+  return inputs <= 2 && has(Column::Role::category) == 0 ? static_cast<int>(inputs) : 0;
+}
+
+ScoredSample score_sample(const TrainingResult& result) {
+  const RowSource& source = *result.problem.data.rows;
+  const Resources& resources = result.problem.options.resources;
+  const Shape shape = source.shape();
+  std::vector<double> entries = {static_cast<double>(shape.entries)};
+  if (resources.communicator != nullptr) resources.communicator->sum(entries);
+  const auto all_rows = static_cast<double>(result.fit.summary.rows);
+  const double chance =
+      std::min({1.0, kMostScores / shape.classes / all_rows, kMostEntries / (entries[0] + 1)});
+  const std::int64_t run =
+      chance < 1 ? kRunRows : 1 + kWholeRunEntries * all_rows / (entries[0] + all_rows);
+  const auto stretches = static_cast<std::int64_t>(std::ceil(shape.rows * chance / run));
+
+  Scores scores;
+  RowBuffer batch(source.shape_of({}));
+  for (std::int64_t index = 0; index < stretches; ++index) {
+    RowRange rows = share(shape.rows, index, stretches);
+    if (rows.count > run) {
+      rows = {
+          rows.first + static_cast<std::int64_t>(row_uniform(0, index) * (rows.count - run + 1)),
+          run};
+    }
+    batch.append(source, rows);
+    if (batch.shape().bytes() < kBatchBytes && index + 1 < stretches) continue;
+    score_batch(batch.in_memory(), result.fit.model, resources.threads,
+                kMostPoints / (all_rows * chance), scores);
+    batch.resize(source.shape_of({}));
+  }
+
+  if (Communicator* ranks = resources.communicator) {
+    gather(*ranks, scores.logs);
+    gather(*ranks, scores.weights);
+    gather(*ranks, scores.labels);
+    gather(*ranks, scores.points);
+  }
+  MetricsBuilder builder(shape.classes);
+  builder.add(scores.logs, scores.labels.data(), scores.weights.data());
+  return {builder.finish(resources.threads), std::move(scores.points)};
+}
+
+}  // namespace lrgpu::cli
