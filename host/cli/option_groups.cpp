@@ -20,7 +20,7 @@ Take set(Target& target, Value value) {
 }
 
 // An unset shell variable gives an empty value, which must not pass for an absent option.
-Text not_empty(Text text) {
+std::string not_empty(Text text) {
   if (text.empty()) throw UsageError("the value is empty");
   return text;
 }

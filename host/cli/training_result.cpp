@@ -75,7 +75,7 @@ std::string boundary_equation(const Model& model) {
   const auto term = [](double value) {
     return fmt::format("{} {:.6g}", value < 0 ? '-' : '+', std::abs(value));
   };
-  const std::string line = fmt::format("{:.6g} {} * {} {} * {} = 0", c, term(a), model.features[0],
+  std::string line = fmt::format("{:.6g} {} * {} {} * {} = 0", c, term(a), model.features[0],
                                        term(b), model.features[1]);
   if (b == 0) return line;
   return fmt::format("{}, or {} = {:.6g} {} * {}", line, model.features[1], -c / b + 0.0,

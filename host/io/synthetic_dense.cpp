@@ -45,9 +45,10 @@ class Mixer {
       const float factor = spectrum_[j];
       for (float& value : columns[j]) value *= factor;
     }
-    for (const auto [first, second, cosine, sine] : rotations_) {
-      float* __restrict a = columns[first].data();
-      float* __restrict b = columns[second].data();
+    for (const Rotation& rotation : rotations_) {
+      const float cosine = rotation.cosine, sine = rotation.sine;
+      float* a = columns[rotation.first].data();
+      float* b = columns[rotation.second].data();
 #pragma omp simd
       for (int lane = 0; lane < kLanes; ++lane) {
         const float x = a[lane], y = b[lane];

@@ -64,7 +64,7 @@ void Ranking::for_groups_from_top(const Visit& visit) const {
 }
 
 Roc Ranking::roc() {
-  if (!(total_.positive > 0 && total_.negative > 0)) {
+  if (total_.positive == 0 || total_.negative == 0) {
     return {.auc = std::numeric_limits<double>::quiet_NaN()};
   }
   std::ranges::sort(entries_, std::greater(), &Entry::score);
