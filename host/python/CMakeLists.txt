@@ -1,0 +1,32 @@
+# The wheel: the extension, the lr_gpu program, and the shared libraries that the two need.
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+if(NOT Python_Development.Module_FOUND)
+  message(FATAL_ERROR "Python's headers are missing. On Debian or Ubuntu:\n"
+    "  sudo apt-get install python3-dev")
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN lrgpu
+  module.cpp model.cpp fitting.cpp)
+target_link_libraries(_native PRIVATE lrgpu)
+# Other extensions carry their own CUDA runtime, which must not be mixed with ours.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+
+# The program lands in the environment's bin/, and the libraries in the package, wherever the
+# installer's scheme puts that. Unlike a RUNPATH, an RPATH also serves the libraries' own needs.
+set(python_lib python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+set(program_rpath lib/${python_lib}/site-packages lib64/${python_lib}/site-packages
+  lib/${python_lib}/dist-packages .)
+list(TRANSFORM program_rpath REPLACE ".+" "$ORIGIN/../\\0/lrgpu/libs")
+set_target_properties(lr_gpu PROPERTIES INSTALL_RPATH "${program_rpath}")
+set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/libs")
+foreach(target lr_gpu _native)
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
+install(TARGETS lr_gpu _native
+  RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python
+  LIBRARY DESTINATION lrgpu COMPONENT python)
+install(CODE "set(program \"$<TARGET_FILE:lr_gpu>\")
+  set(extension \"$<TARGET_FILE:_native>\")" COMPONENT python)
+install(SCRIPT bundle_libraries.cmake COMPONENT python)

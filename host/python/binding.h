@@ -1,0 +1,45 @@
+// The native half of the Python package. lrgpu/_native.pyi lists what it defines.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "lrgpu/data.h"
+
+namespace lrgpu::python {
+
+namespace nb = nanobind;
+
+template <class T>
+using Contiguous = nb::ndarray<const T, nb::c_contig>;
+using Doubles = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
+using OwnedDoubles = nb::ndarray<nb::numpy, double>;
+
+// The caller's arrays, kept alive for as long as the view of them.
+struct Data {
+  DataView view;
+  int gpu = -1;
+  std::vector<nb::ndarray<nb::ro>> arrays;
+};
+
+inline OwnedDoubles to_numpy(std::vector<double> values, std::initializer_list<std::size_t> shape) {
+  values.reserve(1);  // NumPy wants an address even for no values
+  auto owned = std::make_unique<std::vector<double>>(std::move(values));
+  double* data = owned->data();
+  const nb::capsule owner(owned.release(), [](void* vector) noexcept {
+    delete static_cast<std::vector<double>*>(vector);
+  });
+  return {data, shape, owner};
+}
+
+void bind_data(nb::module_& module);
+void bind_model(nb::module_& module);
+void bind_fitting(nb::module_& module);
+
+}  // namespace lrgpu::python

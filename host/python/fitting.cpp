@@ -1,0 +1,237 @@
+// Training and prediction, without the GIL.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <exception>
+
+#include "host/io/dataset.h"
+#include "host/python/binding.h"
+#include "host/support/stopwatch.h"
+#include "host/train/train.h"
+
+namespace lrgpu::python {
+namespace {
+
+using namespace nb::literals;
+
+Resources resources_for(const Data& data, Device device) {
+  // The package asks DLPack producers to make the legacy default stream wait for their arrays.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): this is how CUDA spells cudaStreamLegacy
+  void* const legacy_stream = reinterpret_cast<void*>(1);
+  return {.device = device, .gpu = data.gpu, .stream = data.gpu >= 0 ? legacy_stream : nullptr};
+}
+
+nb::list to_list(const Path& path) {
+  nb::list points;
+  for (const PathPoint& point : path.points) {
+    nb::dict entry;
+    entry["c"] = point.c;
+    entry["log_loss"] = point.log_loss;
+    entry["accuracy"] = point.accuracy;
+    entry["iterations"] = point.iterations;
+    const auto by_fold = [](const std::vector<std::vector<double>>& folds) {
+      nb::list arrays;
+      for (const std::vector<double>& fold : folds) arrays.append(to_numpy(fold, {fold.size()}));
+      return arrays;
+    };
+    entry["coefficients"] = by_fold(point.coefficients);
+    entry["intercepts"] = by_fold(point.intercepts);
+    points.append(entry);
+  }
+  return points;
+}
+
+// The keys are those of `lr_gpu --json`.
+nb::dict to_dict(const Fit& fit) {
+  const Summary& summary = fit.summary;
+  nb::dict info, seconds;
+  info["status"] = to_string(summary.status);
+  info["device"] = summary.device;
+  info["kernel"] = summary.kernel;
+  info["solver"] = summary.solver;
+  info["precision"] = summary.precision;
+  info["why_no_gpu"] = summary.why_no_gpu;
+  info["total_weight"] = summary.total_weight;
+  info["iterations"] = summary.iterations;
+  info["passes"] = summary.passes;
+  info["objective"] = summary.objective;
+  info["log_loss"] = summary.log_loss;
+  info["accuracy"] = summary.accuracy;
+  info["gap"] = summary.gap;
+  info["l1"] = fit.model.l1;
+  info["l2"] = fit.model.l2;
+  seconds["load"] = summary.load_seconds;
+  seconds["fit"] = summary.fit_seconds;
+  info["seconds"] = seconds;
+  if (const auto& inference = summary.inference) {
+    info["deviance"] = inference->deviance;
+    info["null_deviance"] = inference->null_deviance;
+    info["parameters"] = inference->parameters;
+    info["null_parameters"] = inference->null_parameters;
+    info["aic"] = inference->aic;
+  }
+  if (summary.path) info["path"] = to_list(*summary.path);
+  return info;
+}
+
+// Lets Python handle signals and watch the fit. What it raises ends the fit, and is raised again.
+class Watcher {
+ public:
+  explicit Watcher(nb::handle callback) : callback_(callback) {}
+
+  bool operator()(const Progress& progress) {
+    // Another thread may hold the GIL for 5 ms, which is longer than many iterations take.
+    constexpr double kSecondsBetweenChecks = 0.05;
+    if (failure_) return false;
+    if (callback_.is_none() && since_check_.seconds() < kSecondsBetweenChecks) return true;
+    const nb::gil_scoped_acquire held;
+    since_check_ = {};
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      return callback_.is_none() ||
+             nb::cast<bool>(callback_(nb::cast(&progress, nb::rv_policy::reference)));
+    } catch (const nb::python_error&) {
+      failure_ = std::current_exception();
+      return false;
+    }
+  }
+
+  void raise_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  nb::handle callback_;
+  Stopwatch since_check_;
+  std::exception_ptr failure_;
+};
+
+std::pair<Model, nb::dict> train_on(const Data& data, Options options, nb::handle progress) {
+  options.resources = resources_for(data, options.resources.device);
+  Watcher watcher(progress);
+  options.progress = std::ref(watcher);
+  const Stopwatch call;
+  Fit fit;
+  {
+    const nb::gil_scoped_release released;
+    fit = train(data.view, options);
+  }
+  watcher.raise_failure();
+  nb::dict info = to_dict(fit);
+  info["seconds"]["total"] = call.seconds();
+  return {std::move(fit.model), info};
+}
+
+std::size_t width_of(const Model& model, Prediction what) {
+  return what == Prediction::margins ? model.outputs() : model.classes.size();
+}
+
+// `out` is the package's own new array, though JAX marks even those read-only.
+void predict_into(const Model& model, const Data& data, Prediction what,
+                  const Contiguous<double>& out, Device device) {
+  if (out.size() != data.view.x.rows * width_of(model, what)) {
+    throw UsageError("the output array has the wrong size");
+  }
+  const nb::gil_scoped_release released;
+  predict(model, data.view, what, const_cast<double*>(out.data()), resources_for(data, device));
+}
+
+OwnedDoubles predict_csv(const Model& model, const std::string& path, Prediction what) {
+  const std::size_t width = width_of(model, what);
+  std::vector<double> out;
+  {
+    const nb::gil_scoped_release released;
+    const Input input = {.files = {path},
+                         .format = Format::delimited,
+                         .delimiter = ',',
+                         .decimal = '.',
+                         .header = true};
+    for_each_batch(input, model, Labels::ignore, [&](const Batch& batch) {
+      const std::size_t before = out.size();
+      out.resize(before + batch.data.x.rows * width);
+      predict(model, batch.data, what, out.data() + before, {.device = Device::cpu});
+    });
+  }
+  const std::size_t rows = out.size() / width;
+  return to_numpy(std::move(out), {rows, width});
+}
+
+// The summed loss and its gradient on one back end, for comparing other solvers on our kernels.
+class Loss {
+ public:
+  Loss(const Data& data, Device device, bool cublas) : data_(data), source_(data.view) {
+    Resources resources = resources_for(data, device);
+    if (cublas) resources.kernel = Kernel::cublas;
+    engine_ = open_engine(resources, data.gpu >= 0 ? data.view.x.values : nullptr);
+    backend_ = engine_->make_backend();
+    backend_->load(source_, {0, data.view.x.rows});
+  }
+
+  std::pair<double, OwnedDoubles> operator()(const Doubles& theta) {
+    if (std::cmp_not_equal(theta.size(), source_.shape().parameters())) {
+      throw UsageError("theta has the wrong size");
+    }
+    std::vector<double> gradient(theta.size());
+    Evaluation evaluation{theta.data(), gradient.data()};
+    backend_->evaluate({&evaluation, 1}, Arithmetic::float32);
+    return {evaluation.trained.loss, to_numpy(std::move(gradient), {theta.size()})};
+  }
+
+ private:
+  Data data_;
+  ViewSource source_;
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<ResidentBackend> backend_;
+};
+
+void bind_options(nb::module_& module) {
+  nb::enum_<Device>(module, "Device")
+      .value("auto", Device::automatic)
+      .value("gpu", Device::gpu)
+      .value("cpu", Device::cpu)
+      .value("reference", Device::reference);
+  nb::class_<Options>(module, "Options")
+      .def("__init__", [](Options* place,
+                          Device device) { new (place) Options{.resources = {.device = device}}; })
+      .def_rw("c", &Options::c, nb::arg().none())
+      .def_rw("l2", &Options::l2, nb::arg().none())
+      .def_rw("l1_ratio", &Options::l1_ratio)
+      .def_rw("intercept", &Options::intercept)
+      .def_rw("class_weights", &Options::class_weights)
+      .def_rw("iterations", &Options::iterations)
+      .def_rw("tolerance", &Options::tolerance)
+      .def_rw("initial", &Options::initial, nb::arg().none())
+      .def_rw("inference", &Options::inference)
+      .def_rw("seed", &Options::seed)
+      .def("cross_validate", [](Options& options, int folds, std::vector<double> c_values) {
+        options.cross_validation = {
+            .folds = folds, .c_values = std::move(c_values), .refit = false};
+      });
+  nb::class_<Progress>(module, "Progress")
+      .def_ro("iteration", &Progress::iteration)
+      .def_ro("objective", &Progress::objective)
+      .def_ro("gap", &Progress::gap)
+      .def("model", [](const Progress& progress) { return progress.model(); });
+}
+
+}  // namespace
+
+void bind_fitting(nb::module_& module) {
+  bind_options(module);
+  nb::enum_<Prediction>(module, "Prediction")
+      .value("margins", Prediction::margins)
+      .value("probabilities", Prediction::probabilities)
+      .value("log_probabilities", Prediction::log_probabilities);
+  module.def("train", train_on, "data"_a, "options"_a, "progress"_a.none());
+  module.def("predict", predict_into, "model"_a, "data"_a, "what"_a, "out"_a.noconvert(),
+             "device"_a);
+  module.def("predict_csv", predict_csv, "model"_a, "path"_a, "what"_a);
+  nb::class_<Loss>(module, "Loss")
+      .def(nb::init<const Data&, Device, bool>(), "data"_a, "device"_a, "cublas"_a)
+      .def("__call__", &Loss::operator(), "theta"_a);
+}
+
+}  // namespace lrgpu::python

@@ -1,0 +1,182 @@
+"""What both estimators do once they are fitted."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
+
+from . import _native, _table
+from ._arrays import beside, cast, dtype_name, is_sparse, namespace, on_gpu, share, to_host
+from ._labels import class_names, classes_named
+from ._native import Model, Prediction, Role
+from ._rows import Rows, check_matrix, check_offsets
+from ._summary import Summary, Term
+
+
+def model_of(classes: NDArray[Any], coef: Any, intercept: Any) -> Model:
+    coef = np.array(coef.toarray() if is_sparse(coef) else coef, np.float64, order="C", ndmin=2)
+    return Model(class_names(classes), coef, np.full(len(coef), intercept, np.float64))
+
+
+class Fitted:
+    """Predicts with the library's own model, which keeps float64 and all that a model file holds.
+
+    scikit-learn lets users assign `coef_` and `intercept_`, so each use checks that they are still
+    what the model gave.
+    """
+
+    device: str
+    classes_: NDArray[Any]
+    coef_: Any
+    intercept_: NDArray[np.floating[Any]]
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+    fit_info_: dict[str, Any]
+
+    _model: Model | None = None
+    _given: tuple[Any, ...]
+
+    def _keep(self, model: Model, classes: NDArray[Any], coef: Any, intercept: Any) -> None:
+        self._model, self._given = model, (classes.copy(), coef.copy(), intercept.copy())
+        self.classes_, self.coef_, self.intercept_ = classes, coef, intercept
+        self._file_order: NDArray[np.intp] | None = None
+
+    def _keep_file(self, model: Model) -> None:
+        classes, coef, intercept = (
+            classes_named(model.classes),
+            model.coefficients(),
+            model.intercepts(),
+        )
+        # scikit-learn's metrics take `classes_` to be sorted, and `--positive` may undo that.
+        order = np.argsort(classes)
+        if len(classes) > 2:
+            coef, intercept = coef[order], intercept[order]
+        elif order[0] == 1:
+            coef, intercept = -coef, -intercept
+        self._keep(model, classes[order], coef, intercept)
+        if (np.diff(order) < 0).any():
+            self._file_order = order
+        names = [column.name for column in _table.input_columns(model)] or model.features
+        self.n_features_in_ = len(names)
+        positions = all(name == f"c{j + 1}" for j, name in enumerate(names))
+        if model.named and not positions and (model.columns or not names[-1].isdecimal()):
+            self.feature_names_in_ = np.array(names, object)
+
+    def _current_model(self) -> Model:
+        check_is_fitted(self, "coef_")
+        coef = self.coef_.toarray() if is_sparse(self.coef_) else self.coef_
+        now = self.classes_, coef, self.intercept_
+        if self._model is not None and all(map(np.array_equal, now, self._given)):
+            return self._model
+        if self._model is not None and self._has_steps(self._model):
+            raise ValueError("coef_ cannot be changed in a model that codes or adds columns.")
+        return self._named(model_of(np.asarray(self.classes_), coef, self.intercept_))
+
+    def _named(self, model: Model) -> Model:
+        if len(getattr(self, "feature_names_in_", ())) == model.width:
+            model.features = list(self.feature_names_in_)
+        return model
+
+    @staticmethod
+    def _has_steps(model: Model) -> bool:
+        columns = _table.input_columns(model)
+        coded = any(column.role is Role.category for column in columns)
+        return bool(columns) and (coded or len(columns) != model.width)
+
+    def _predict(self, X: Any, what: Prediction, offset: Any) -> Any:
+        model = self._current_model()
+        order = self._file_order if model is self._model else None
+        if order is None:
+            return self._predict_in_file_order(model, X, what, offset)
+        if offset is not None:
+            offset = np.asarray(to_host(offset))
+            offset = -offset if len(order) == 2 else offset[:, np.argsort(order)]
+        out = self._predict_in_file_order(model, X, what, offset)
+        return -out if out.shape[1] == 1 else out[:, order]
+
+    def _predict_in_file_order(self, model: Model, X: Any, what: Prediction, offset: Any) -> Any:
+        if self._has_steps(model):
+            return _table.predict(model, X, what, offset)
+        from_table = bool(model.columns)
+        if from_table and model.named and _table.column_names(X):
+            X = _table.select(X, model.features)
+        try:
+            return self._predict_matrix(model, check_matrix(self, X, reset=False), what, offset)
+        except _native.BadValue:
+            if not from_table:
+                raise
+        return _table.predict(model, X, what, offset)  # it knows what stands in for NaN
+
+    def _predict_matrix(self, model: Model, x: Any, what: Prediction, offset: Any) -> Any:
+        count, classes = x.shape[0], self.classes_
+        rows = Rows(x, classes, offsets=check_offsets(offset, count, len(classes)))
+        width = rows.outputs if what is Prediction.margins else len(classes)
+        device = _native.Device[self.device]
+        single = dtype_name(x) == "float32" and getattr(self.coef_, "dtype", None) == np.float32
+        with beside(x):
+            xp = namespace(x)
+            out = xp.empty((count, width), dtype=xp.float64)
+            rows.pass_to(lambda data: _native.predict(model, data, what, share(out), device))
+            # JAX arrays are 32-bit unless their user has asked otherwise.
+            narrow = single or (xp.__name__ == "jax.numpy" and dtype_name(x) == "float32")
+            return cast(out, "float32") if narrow else out
+
+    def decision_function(self, X: Any, *, offset: Any = None) -> Any:
+        """The log-odds of `classes_[1]`, or with more classes, a score for each."""
+        margins = self._predict(X, Prediction.margins, offset)
+        return margins[:, 0] if margins.shape[1] == 1 else margins
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
+        """A probability for each row and class. Results for a GPU array stay on its GPU."""
+        return self._predict(X, Prediction.probabilities, offset)
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
+        """The logarithms of the probabilities, finite however far out a row lies."""
+        return self._predict(X, Prediction.log_probabilities, offset)
+
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """The likeliest class of each row. Text labels are always in a NumPy array."""
+        margins = self.decision_function(X, offset=offset)
+        classes, xp = np.asarray(self.classes_), namespace(margins)
+        best = cast(margins > 0, "int32") if margins.ndim == 1 else xp.argmax(margins, 1)
+        if not on_gpu(best) or classes.dtype.kind not in "biuf":
+            return classes.take(to_host(best))
+        with beside(best):
+            return xp.asarray(classes)[best]
+
+    def _accuracy(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+        predicted = to_host(self.predict(X, offset=offset))
+        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
+
+    def summary(self) -> Summary:
+        """The coefficients with their standard errors, z, p, intervals and odds ratios.
+
+        The statistics exist only for a fit with no penalty (`C=numpy.inf`); see `inference`.
+        """
+        model = self._current_model()
+        info = getattr(self, "fit_info_", {}) if model is self._model else {}
+        text = model.table(info)
+        if info and not (info["l1"] or info["l2"] or "aic" in info or model.separation):
+            text += "Fit with inference=True to compute them.\n"
+        terms = [Term(*row) for row in model.rows()]
+        return Summary(
+            text, terms, info.get("deviance"), info.get("null_deviance"), info.get("aic")
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the JSON model file that `lr_gpu` and `lrgpu.load` read."""
+        model = self._current_model()
+        try:
+            model.save(path)
+        except ValueError as error:
+            raise OSError(*error.args) from None
+
+    def export(self, path: str | os.PathLike[str], format: str = "onnx") -> list[str]:
+        """Writes an "onnx" or "liblinear" model. Returns what its user must know."""
+        model = self._current_model()
+        if format not in ("onnx", "liblinear"):
+            raise ValueError(f"format must be 'onnx' or 'liblinear', not {format!r}.")
+        return model.export_onnx(path) if format == "onnx" else model.export_liblinear(path)

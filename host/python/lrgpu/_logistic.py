@@ -1,0 +1,211 @@
+"""The replacement for scikit-learn's LogisticRegression."""
+
+import math
+import os
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import _fit_context
+from sklearn.utils._param_validation import StrOptions
+
+from ._fitted import model_of
+from ._native import Model, Progress
+from ._parameters import Installed, warn
+from ._rows import Rows
+from ._training import Training, Watch, set_penalty
+
+_SKLEARN = Installed(linear_model.LogisticRegression)
+
+# Standard errors take rows x parameters^2 operations. This many are about a second of one core.
+_MOST_INFERENCE_WORK = 2e10
+_MOST_INFERENCE_PARAMETERS = 1000
+
+
+class LogisticRegression(Training, linear_model.LogisticRegression):
+    """Logistic and softmax regression, fitted to the optimum on the GPU or the CPU.
+
+    The parameters, methods and attributes are those of
+    :class:`sklearn.linear_model.LogisticRegression`. Every `solver` runs the same solver, which
+    takes every penalty; `dual` and `intercept_scaling` have no effect.
+
+    Parameters
+    ----------
+    device : {"auto", "gpu", "cpu", "reference"}, default="auto"
+        "auto" takes the GPU for GPU arrays, and for host arrays large enough to repay its start.
+    inference : "auto" or bool, default="auto"
+        Whether a fit with no penalty also computes the standard errors for :meth:`summary`.
+        "auto" does so where that takes about a second or less.
+
+    Attributes
+    ----------
+    fit_info_ : dict
+        How the fit went: its status, device, passes, objective, seconds and more.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **_SKLEARN.constraints,
+        "inference": [StrOptions({"auto"}), "boolean"],
+    }
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        alpha: float = 1.0,
+        C: float = _SKLEARN.defaults["C"],
+        l1_ratio: float | None = 0.0,
+        dual: bool = _SKLEARN.defaults["dual"],
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = _SKLEARN.defaults["intercept_scaling"],
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = None,
+        solver: str = _SKLEARN.defaults["solver"],
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        device: str = "auto",
+        inference: str | bool = "auto",
+    ) -> None:
+        self.penalty = penalty
+        self.alpha = alpha
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.device = device
+        self.inference = inference
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Fits the model. X is never changed, and is not copied if it is float and row-major.
+
+        `offset` is added to the log-odds: one number a row, or with softmax one a row and class.
+        """
+        _SKLEARN.warn_of_deprecated(self)
+        c, l1_ratio = self._penalty()
+        rows = Rows.for_fit(self, X, y, sample_weight, offset)
+        options = self._options(rows)
+        set_penalty(options, c, l1_ratio)
+        options.inference = math.isinf(c) and self._wants_inference(rows)
+        if self.warm_start and hasattr(self, "coef_"):
+            options.initial = self._start(rows)
+
+        hooks = _Callbacks(self, rows, X, y, sample_weight)
+        model, info = self._train(rows, options, hooks.watch())
+        self._keep_fit(rows, model, info)
+        self.n_iter_ = np.array([info["iterations"]], np.int32)
+        hooks.finish()
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The share of the rows that are classified correctly."""
+        return self._accuracy(X, y, sample_weight, offset)
+
+    def _penalty(self) -> tuple[float, float]:
+        """C and the L1 ratio, with scikit-learn's warnings about the ways to spell them."""
+        c = self.C
+        if _SKLEARN.uses_alpha(self, "alpha", "C"):
+            c = 1 / self.alpha if self.alpha else math.inf
+        if self.n_jobs is not None:
+            warn("'n_jobs' has no effect since 1.8; OMP_NUM_THREADS sets the threads.")
+        penalty, ratio = self.penalty, self.l1_ratio
+        if penalty == "deprecated":
+            if ratio is None:
+                warn("'l1_ratio=None' was deprecated in version 1.8. Use 0.")
+            return c, ratio or 0
+        if penalty == "elasticnet":
+            if ratio is None:
+                raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
+            return c, ratio
+        if ratio is not None and 0 < ratio < 1:
+            warn(
+                "l1_ratio parameter is only used when penalty is 'elasticnet'. "
+                f"Got (penalty={penalty})",
+                UserWarning,
+            )
+        if penalty is None:
+            if c != 1:
+                warn("Setting penalty=None will ignore the C and l1_ratio parameters", UserWarning)
+            return math.inf, 0
+        implied = int(penalty == "l1")
+        if ratio != implied:
+            warn(f"Inconsistent values: penalty={penalty} with l1_ratio={ratio}.", UserWarning)
+        return c, implied
+
+    def _wants_inference(self, rows: Rows) -> bool:
+        if self.inference != "auto":
+            return bool(self.inference)
+        count, columns = rows.x.shape
+        parameters = rows.outputs * (columns + 1)
+        work = count * parameters**2
+        return bool(parameters <= _MOST_INFERENCE_PARAMETERS and work <= _MOST_INFERENCE_WORK)
+
+    def _start(self, rows: Rows) -> Model:
+        shape = rows.outputs, rows.x.shape[1]
+        if self.coef_.shape != shape:
+            raise ValueError(
+                f"Initialization coef is of shape {self.coef_.shape}, expected shape {shape}"
+            )
+        return model_of(rows.classes, self.coef_, self.intercept_ if self.fit_intercept else 0)
+
+
+class _Callbacks:
+    """Calls the hooks given to `set_callbacks`, which scikit-learn has from 1.9."""
+
+    def __init__(
+        self, estimator: LogisticRegression, rows: Rows, X: Any, y: Any, weights: Any
+    ) -> None:
+        metadata = None if weights is None else {"sample_weight": weights}
+        self._begin = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+        self._end = self._begin.copy()
+        if hasattr(estimator, "_get_manual_callback_params"):  # from 1.10, a hook asks for them
+            wanted = estimator._get_manual_callback_params(weights)
+            self._begin["metadata"] = wanted["on_fit_task_begin"]
+            self._end["metadata"] = wanted["on_fit_task_end"]
+        self._classes = rows.classes
+        self._context = None
+        if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
+            self._context = estimator._init_callback_context(max_subtasks=None)
+            self._context.call_on_fit_task_begin(**self._begin)
+
+    def watch(self) -> Watch | None:
+        context = self._context
+        if context is None:
+            return None
+
+        def iteration(progress: Progress) -> bool:
+            model = progress.model()
+            so_far = {
+                "classes_": self._classes,
+                "coef_": model.coefficients(),
+                "intercept_": model.intercepts(),
+            }
+            step = context.subcontext(task_name="iteration").call_on_fit_task_begin(**self._begin)
+            return not step.call_on_fit_task_end(**self._end, reconstruction_attributes=so_far)
+
+        return iteration
+
+    def finish(self) -> None:
+        if self._context is not None:
+            self._context.call_on_fit_task_end(**self._end, reconstruction_attributes={})
+
+
+def load(path: str | os.PathLike[str], *, device: str = "auto") -> LogisticRegression:
+    """A fitted estimator from a model file, written by `lr_gpu` or by `save`."""
+    os.stat(path)  # for Python's own FileNotFoundError
+    model = Model.load(path)
+    estimator = LogisticRegression(fit_intercept=model.has_intercept, device=device)
+    estimator._keep_file(model)
+    return estimator

@@ -1,0 +1,60 @@
+"""Threads, signals, devices and the installed package."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import lrgpu
+import numpy as np
+import pytest
+from lrgpu import _native
+from numpy.testing import assert_array_equal
+
+
+def test_ctrl_c_from_another_thread_stops_a_long_fit(problem):
+    """The other thread runs only if the fit has released the GIL, and the fit would take hours."""
+    X, y = problem(5000, 50)
+    data = _native.Data.dense(X)
+    data.describe_rows(2, y.astype(np.int32), None, None, None)
+    options = _native.Options(_native.Device.reference)
+    options.l1_ratio = 0.5
+    options.cross_validate(200, np.logspace(-4, 4, 2000).tolist())
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        _native.train(data, options, None)
+
+
+def test_fits_in_several_threads_give_the_same_bits(problem):
+    X, y = problem(30_000, 20, dtype=np.float32)
+    with ThreadPoolExecutor(3) as pool:
+        fits = list(pool.map(lambda _: lrgpu.LogisticRegression().fit(X, y).coef_, range(3)))
+    assert_array_equal(fits, [fits[0]] * 3)
+
+
+def test_without_a_gpu_only_asking_for_one_fails():
+    script = """
+import lrgpu
+print(lrgpu.LogisticRegression().fit([[0], [1]], [0, 1]).fit_info_["device"])
+lrgpu.LogisticRegression(device="gpu").fit([[0], [1]], [0, 1])
+"""
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=hidden, capture_output=True, text=True
+    )
+    assert done.stdout == "cpu\n"
+    assert "RuntimeError: no GPU can be used" in done.stderr
+
+
+def test_the_wheel_brings_its_libraries_and_stubs(lr_gpu):
+    package = Path(lrgpu.__file__).parent
+    assert (package / "py.typed").exists() and (package / "_native.pyi").exists()
+    assert lrgpu.__version__ in lr_gpu("--version")
+    for binary in (_native.__file__, Path(sys.prefix, "bin", "lr_gpu")):
+        listing = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
+        needed = [line.split() for line in listing.splitlines() if "=>" in line]
+        outside = {name.split(".")[0] for name, _, path, *_ in needed if "lrgpu/libs" not in path}
+        assert outside <= {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}
