@@ -22,8 +22,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/dependencies.cmake)
 
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-sign-compare;-Wno-missing-field-initializers>")
-add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fvect-cost-model=dynamic;-fno-trapping-math;-fno-math-errno>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fopenmp-simd;-fno-trapping-math;-fno-math-errno;-Wno-sign-compare;-Wno-missing-field-initializers>")
+# At -O2, GCC otherwise vectorises only loops whose count it knows.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fvect-cost-model=dynamic>")
 if(LRGPU_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1;-D_GLIBCXX_ASSERTIONS>")

@@ -7,7 +7,7 @@ macro(lrgpu_need package found debian_name)
   endif()
 endmacro()
 
-lrgpu_need(OpenMP OpenMP_CXX_FOUND g++)
+lrgpu_need(TBB TBB_FOUND libtbb-dev CONFIG)
 lrgpu_need(Threads Threads_FOUND libc6-dev)
 lrgpu_need(hwy hwy_FOUND libhwy-dev CONFIG)
 lrgpu_need(fmt fmt_FOUND libfmt-dev CONFIG)
@@ -27,6 +27,6 @@ if(missing_packages)
 endif()
 
 set(LRGPU_CODECS ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA zstd::libzstd_shared)
-set(LRGPU_LINKED OpenMP::OpenMP_CXX Threads::Threads hwy::hwy fmt::fmt ${LRGPU_CODECS}
+set(LRGPU_LINKED TBB::tbb Threads::Threads hwy::hwy fmt::fmt ${LRGPU_CODECS}
   ${CMAKE_DL_LIBS})
 set(LRGPU_HEADER_ONLY Eigen3::Eigen nlohmann_json::nlohmann_json FastFloat::fast_float)

@@ -1,51 +1,56 @@
+// On oneTBB, because its caller never waits for a thread that has not begun. OpenMP's does, and
+// with one other busy process on two cores that made a sparse fit ten times slower.
 #include "host/support/parallel.h"
 
-#include <omp.h>
-#include <pthread.h>
+#include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 
 namespace lrgpu {
 namespace {
 
-// OpenMP's threads do not survive fork(), and a child that asks for them waits for ever.
-void release_threads_before_fork() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-  });
-}
+thread_local bool in_task = false;
 
 }  // namespace
 
-int thread_count(int requested) { return requested > 0 ? requested : omp_get_max_threads(); }
+int thread_count(int requested) {
+  if (requested > 0) return requested;
+  static const int cores = tbb::this_task_arena::max_concurrency();
+  const char* limit = std::getenv("OMP_NUM_THREADS");  // job schedulers and joblib set it
+  const long asked = limit != nullptr ? std::strtol(limit, nullptr, 10) : 0;
+  return asked > 0 && asked < cores ? static_cast<int>(asked) : cores;
+}
 
 void parallel_for(std::int64_t tasks, int threads,
                   const std::function<void(std::int64_t, int)>& task) {
-  threads = thread_count(threads);
-  if (threads == 1 || tasks <= 1) {
+  threads = tasks <= 1 || in_task ? 1 : std::min<std::int64_t>(thread_count(threads), tasks);
+  if (threads == 1) {
     for (std::int64_t index = 0; index < tasks; ++index) task(index, 0);
     return;
   }
-  release_threads_before_fork();
   std::atomic<std::int64_t> next = 0, first_failed = tasks;
   std::exception_ptr failure;
   std::mutex mutex;
-#pragma omp parallel num_threads(threads)
-  for (std::int64_t index = next++; index < first_failed; index = next++) {
-    try {
-      task(index, omp_get_thread_num());
-    } catch (...) {
-      const std::scoped_lock lock(mutex);
-      if (index < first_failed) {
-        first_failed = index;
-        failure = std::current_exception();
+  const auto work = [&](int thread) {
+    in_task = true;
+    for (std::int64_t index = next++; index < first_failed; index = next++) {
+      try {
+        task(index, thread);
+      } catch (...) {
+        const std::scoped_lock lock(mutex);
+        if (index < first_failed) {
+          first_failed = index;
+          failure = std::current_exception();
+        }
       }
     }
-  }
+    in_task = false;
+  };
+  tbb::parallel_for(0, threads, work, tbb::simple_partitioner());
   if (failure) std::rethrow_exception(failure);
 }
 
