@@ -34,6 +34,11 @@ LRGPU_HOST_DEVICE inline double size_change(double value, double step) {
 
 namespace vector_ops {
 
+struct Sum {
+  const double* x;
+  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const { return x[i]; }
+};
+
 // Sum of x * y.
 struct Dot {
   const double *x, *y;
@@ -159,8 +164,8 @@ struct ArrivalSlope {
   }
 };
 
-using Any = std::variant<Dot, Combine, Multiply, Shift, RemoveClassMean, WeightedSquares, Penalise,
-                         Steepest, Confine, Advance, ArrivalSlope>;
+using Any = std::variant<Sum, Dot, Combine, Multiply, Shift, RemoveClassMean, WeightedSquares,
+                         Penalise, Steepest, Confine, Advance, ArrivalSlope>;
 
 }  // namespace vector_ops
 }  // namespace lrgpu

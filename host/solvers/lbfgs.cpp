@@ -12,7 +12,7 @@ using vector_ops::Combine;
 // A longer memory saves passes, as long as working through it costs less than one.
 std::size_t memory_length(const Problem& problem) {
   const double pair_seconds = 1.5e-9 * problem.shape.parameters();
-  return std::clamp(problem.levels.front().evaluation_seconds() / pair_seconds, 8.0, 40.0);
+  return std::clamp(problem.levels.front().evaluation_seconds() / pair_seconds, 8.0, 20.0);
 }
 
 class Lbfgs final : public StepRule {

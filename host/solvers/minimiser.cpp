@@ -209,7 +209,9 @@ void Minimiser::find_direction() {
   double decrease = std::abs(rule_->direct(current_.theta.get(), current_.gradient.get(),
                                            partial || drift() > kFreshDrift, direction_.get()));
   if (partial && level_ == 0) {
-    decrease = extrapolate(decreases_, decrease, hessian_->form == Form::blocks ? 1 : 4);
+    // With a diagonal, true gaps were up to five times the extrapolated ones.
+    decrease = hessian_->form == Form::blocks ? extrapolate(decreases_, decrease, 1)
+                                              : 4 * extrapolate(decreases_, decrease, 3);
   }
   gap_ = decrease == 0 ? 0 : decrease / current_.objective;
   length_ = 1;

@@ -35,7 +35,9 @@ Solution fit_identified(Problem& problem, const Penalty& none, std::vector<doubl
       }
     }
     converge(problem.all(), hessians, {&search, 1}, monitor);
-    return search.solution();
+    Solution solution = search.solution();
+    if (!problem.factored) zero_baselines(problem, solution.theta);
+    return solution;
   }
 }
 

@@ -1,6 +1,7 @@
 #include "host/solvers/preconditioner.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace lrgpu {
 namespace {
@@ -28,18 +29,39 @@ class DiagonalPreconditioner final : public Preconditioner {
       inverse[i] = diagonal + added[i] > 0 ? 1 / (diagonal + added[i]) : 0;
     }
     problem_.vectors.copy(inverse_.get(), inverse.data());
+
+    fields_.clear();
+    if (penalty.l1 > 0 || penalty.l2 == 0 || !problem_.options.intercept) return true;
+    for (const auto [first, count] : problem_.all().fields()) {
+      const double curvature = std::reduce(&added[first], &added[first + count]);
+      for (int k = 0; k < problem_.shape.outputs(); ++k) {
+        fields_.push_back({{k * problem_.side() + first, count}, curvature});
+      }
+    }
     return true;
   }
 
   void apply(double* v) const override {
     if (symmetric_) problem_.vectors.remove_class_mean(v);
+    std::vector<double> lifts;
+    lifts.reserve(fields_.size());
+    for (const auto& [field, curvature] : fields_) {
+      lifts.push_back(problem_.vectors.run(field.count, vector_ops::Sum{v + field.first}) /
+                      curvature);
+    }
     problem_.vectors.run(vector_ops::Multiply{v, inverse_.get()});
+    for (std::size_t f = 0; f < lifts.size(); ++f) {
+      const Field& field = fields_[f].first;
+      problem_.vectors.run(field.count, vector_ops::Shift{v + field.first, lifts[f]});
+    }
     if (symmetric_) problem_.vectors.remove_class_mean(v);
   }
 
  private:
   Problem& problem_;
   SpaceVector inverse_;
+  // Runs of theta that can rise together against the penalty alone, with its curvature.
+  std::vector<std::pair<Field, double>> fields_;
   bool symmetric_ = true;  // the classes' coefficients sum to zero
 };
 

@@ -82,6 +82,11 @@ const ColumnStats& Level::columns() {
   return *columns_;
 }
 
+const std::vector<Field>& Level::fields() {
+  if (!fields_) fields_ = find_fields(*rows_, columns(), passes_);
+  return *fields_;
+}
+
 double Level::evaluation_seconds() const {
   const auto products = static_cast<double>(shape_.entries) * shape_.outputs();
   return 5e-6 + std::max(shape_.matrix_bytes() / 50e9, products * (shape_.sparse ? 4e-10 : 2e-11));

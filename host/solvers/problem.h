@@ -9,7 +9,7 @@
 
 #include "host/backend/backend.h"
 #include "host/solvers/vectors.h"
-#include "host/stats/columns.h"
+#include "host/stats/fields.h"
 
 namespace lrgpu {
 
@@ -26,7 +26,8 @@ class Level {
     passes_ += count;
     return *rows_;
   }
-  const ColumnStats& columns();  // measured on first use
+  const ColumnStats& columns();        // measured on first use
+  const std::vector<Field>& fields();  // likewise
   // A rough time for an evaluation on a CPU. Choices made from it are the same on every device.
   double evaluation_seconds() const;
 
@@ -36,6 +37,7 @@ class Level {
   Shape shape_;
   std::int64_t passes_ = 0;
   std::optional<ColumnStats> columns_;
+  std::optional<std::vector<Field>> fields_;
 };
 
 // Data this small is stored and solved in float64, with no sample.

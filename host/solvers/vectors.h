@@ -18,6 +18,7 @@ class Vectors {
   SpaceVector zeros() const { return space_->zeros(size()); }
   void copy(double* to, const double* from) const { space_->copy(to, from, size()); }
   double run(const vector_ops::Any& op) const { return space_->run(size(), op); }
+  double run(std::int64_t count, const vector_ops::Any& op) const { return space_->run(count, op); }
   double dot(const double* x, const double* y) const { return run(vector_ops::Dot{x, y}); }
 
   SpaceVector upload(std::span<const double> values) const {

@@ -59,4 +59,21 @@ bool Aliasing::confirmed_by(std::span<const double> gradient) const {
   return true;
 }
 
+void zero_baselines(Problem& problem, std::span<double> theta) {
+  if (!problem.options.intercept) return;
+  for (const Field& field : problem.all().fields()) {
+    const auto& baselines = problem.options.baseline_columns;
+    const auto named = std::ranges::find_if(baselines, [&](std::int64_t j) {
+      return j >= field.first && j < field.first + field.count;
+    });
+    const std::int64_t baseline = named != baselines.end() ? *named : field.first;
+    problem.held.push_back(baseline);
+    for (std::size_t first = 0; first < theta.size(); first += problem.side()) {
+      const double amount = theta[first + baseline];
+      for (double& level : theta.subspan(first + field.first, field.count)) level -= amount;
+      theta[first + problem.shape.columns] += amount;
+    }
+  }
+}
+
 }  // namespace lrgpu

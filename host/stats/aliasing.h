@@ -26,4 +26,8 @@ class Aliasing {
   std::vector<Cholesky::Dependency> dependencies_;  // for the columns as they are
 };
 
+// Where the columns are too many to factor, only categories are found to be aliased. This moves
+// each one's baseline, or first level, into the intercept.
+void zero_baselines(Problem& problem, std::span<double> theta);
+
 }  // namespace lrgpu
