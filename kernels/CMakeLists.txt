@@ -1,3 +1,56 @@
 # Defines lrgpu_gpu, and LRGPU_GPU_LINKED: the libraries that it needs.
-add_library(lrgpu_gpu OBJECT no_gpu.cpp)
+add_library(lrgpu_gpu OBJECT)
 target_include_directories(lrgpu_gpu PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+
+if(LRGPU_CUDA)
+  # 12.0 brought C++20 and cuBLAS's 64-bit sizes.
+  find_package(CUDAToolkit 12.0 QUIET)
+endif()
+if(LRGPU_CUDA AND CUDAToolkit_FOUND AND NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler" FORCE)
+endif()
+if(NOT LRGPU_CUDA OR NOT CUDAToolkit_FOUND OR NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "GPU back end: left out (it needs LRGPU_CUDA and a CUDA Toolkit, 12.0 or later)")
+  target_sources(lrgpu_gpu PRIVATE no_gpu.cpp)
+  return()
+endif()
+
+# Code for 8.0 also runs on 8.6 and 8.9, and likewise within 10 and 12. The driver compiles the PTX
+# for any other GPU on first use.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(architectures 75 80-real 90-real)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 100-real 120-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to build for")
+endif()
+
+# Lets a target of the calling folder have .cu files.
+macro(lrgpu_compile_cuda target)
+  enable_language(CUDA)
+  # Before 3.25.2, CMake does not know that nvcc has C++20.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
+    CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY None)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;-Xfatbin=-compress-all>")
+endmacro()
+
+lrgpu_compile_cuda(lrgpu_gpu)
+message(STATUS "GPU back end: CUDA ${CUDAToolkit_VERSION}, for ${CMAKE_CUDA_ARCHITECTURES}")
+
+include(sources.cmake)
+target_sources(lrgpu_gpu PRIVATE ${LRGPU_GPU_HOST_SOURCES} ${LRGPU_GPU_KERNEL_SOURCES} find_symbol.cpp)
+set_source_files_properties(find_symbol.cpp PROPERTIES
+  COMPILE_DEFINITIONS LRGPU_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+target_include_directories(lrgpu_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(lrgpu_gpu PRIVATE fmt::fmt)
+
+# Imported targets are seen only in the folder that found them.
+foreach(target CUDA::cudart_static CUDA::cudart_static_deps CUDA::toolkit)
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES IMPORTED_GLOBAL TRUE)
+  endif()
+endforeach()
+set(LRGPU_GPU_LINKED CUDA::cudart_static PARENT_SCOPE)

@@ -1,0 +1,226 @@
+// The back end: it chooses a pipeline, and moves arguments and results.
+#include "kernels/gpu_backend.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/operations.h"
+#include "kernels/passes.h"
+#include "kernels/resident_rows.h"
+#include "kernels/sparse_sums.h"
+
+namespace lrgpu::gpu {
+namespace {
+
+// An operation on the device costs a launch and a wait, in which the host gets through this many.
+constexpr std::int64_t kFewestDeviceParameters = 1 << 15;
+// Results up to this size come back in one copy, through pinned memory.
+constexpr std::int64_t kMostMailboxValues = 1 << 17;
+// Two products serve any number of models, for the traffic of about three single passes, or of six
+// where the rows must be gathered first.
+constexpr int kMostSinglePasses = 3, kMostSinglePassesIfGathered = 6;
+
+class GpuBackend final : public ResidentBackend {
+ public:
+  explicit GpuBackend(const Context& context) : context_(context) {}
+
+  GpuBackend(const GpuBackend& whole, Selection selection)
+      : context_(whole.context_),
+        shape_(whole.shape_),
+        rows_(selection.rows),
+        selection_(std::move(selection)) {
+    shape_.rows = rows_.count;
+    shape_.entries = selection_.entries;
+    shape_.has_weights = rows_.weights != nullptr;
+  }
+
+  Shape shape() const override { return shape_; }
+
+  std::string kernel_name() const override {
+    if (shape_.sparse) return "sparse";
+    return single_pass_serves(shape_.element) ? "single-pass" : "cublas";
+  }
+
+  VectorSpace* vectors() override {
+    return shape_.parameters() >= kFewestDeviceParameters ? &context_.space : nullptr;
+  }
+
+  void load(const RowSource& source, RowRange rows) override {
+    const DeviceScope scope = enter();
+    // If the load fails, no row is left that points to memory of the last one.
+    rows_.count = shape_.rows = shape_.entries = 0;
+    profile_is_current_ = false;
+    wait_for_producer(source, context_.resources);
+    const Shape shape = source.shape_of(rows);
+    rows_ = resident_.load(context_.workspace, context_.resources, source, rows, shape);
+    shape_ = shape;
+  }
+
+  LabelSums label_sums() override {
+    const DeviceScope scope = enter();
+    return gpu::label_sums(queue(), rows_);
+  }
+
+  std::unique_ptr<Backend> pick(std::span<const std::int64_t> rows) override {
+    const DeviceScope scope = enter();
+    return std::make_unique<GpuBackend>(*this, gpu::pick(queue(), rows_, rows));
+  }
+
+  std::unique_ptr<Backend> sample(const SampleRule& rule) override {
+    const DeviceScope scope = enter();
+    auto kept = std::make_unique<GpuBackend>(*this, gpu::sample(queue(), rows_, rule));
+    queue().wait();
+    return kept;
+  }
+
+  void append_sample(const SampleRule& rule, RowBuffer& out) override {
+    const DeviceScope scope = enter();
+    append_to_host(queue(), gpu::sample(queue(), rows_, rule), out);
+  }
+
+  void evaluate(std::span<Evaluation> models, Arithmetic arithmetic) override {
+    if (models.empty()) return;
+    const DeviceScope scope = enter();
+    const std::int64_t count = models.size(), parameters = shape_.parameters();
+    const auto theta = queue().array<double>(count * parameters);
+    const auto sums = queue().array<double>(count * (parameters + kScores));
+    std::vector<int> held_out(count);
+    for (std::int64_t m = 0; m < count; ++m) {
+      queue().copy(theta.data() + m * parameters, models[m].theta, parameters);
+      held_out[m] = models[m].held_out;
+    }
+    pass({theta.data(), sums.data(), held_out, arithmetic});
+    deliver(sums.data(), models);
+  }
+
+  void descend(const DescentPlan& plan, std::span<double> theta,
+               std::span<double> objectives) override {
+    const DeviceScope scope = enter();
+    context_.workspace.blas.settle();  // its warm-up must not end up in the graph
+    gpu::descend(
+        queue(), rows_, [this](const Models& model) { pass(model); }, plan, theta, objectives);
+  }
+
+  ColumnSums column_sums(std::span<const double> centre) override {
+    const DeviceScope scope = enter();
+    return gpu::column_sums(queue(), rows_, profile(), centre);
+  }
+
+  std::vector<double> gram(const Point& point, std::span<const ClassPair> pairs,
+                           std::span<const double> centre, Arithmetic arithmetic) override {
+    const DeviceScope scope = enter();
+    return gpu::gram(queue(), context_.workspace.blas, rows_, point, pairs, centre, arithmetic);
+  }
+
+  std::vector<double> gram_diagonal(const Point& point, std::span<const double> centre) override {
+    const DeviceScope scope = enter();
+    return gpu::gram_diagonal(queue(), rows_, profile(), point, centre);
+  }
+
+  LeadRange lead_range(std::span<const double> direction) override {
+    const DeviceScope scope = enter();
+    return gpu::lead_range(queue(), rows_, direction);
+  }
+
+  void predict(std::span<const double> theta, Prediction what, double* out) override {
+    const DeviceScope scope = enter();
+    gpu::predict(queue(), rows_, theta, what, out);
+  }
+
+ private:
+  DeviceScope enter() const { return DeviceScope(context_.workspace.ordinal()); }
+  Queue& queue() const { return context_.workspace.compute; }
+
+  // Made on first use, since predictions need none. Null for dense rows.
+  const SparseProfile* profile() {
+    if (!shape_.sparse) return nullptr;
+    if (!profile_is_current_) {
+      profile_.emplace(queue(), rows_);
+      profile_is_current_ = true;
+    }
+    return &*profile_;
+  }
+
+  bool single_pass_serves(Arithmetic arithmetic) const {
+    return context_.resources.kernel != Kernel::cublas && shape_.classes == 2 &&
+           shape_.columns <= single_pass_limit(shape_.element, arithmetic);
+  }
+
+  bool takes_single_pass(const Models& models) const {
+    const bool serves = single_pass_serves(models.arithmetic);
+    if (context_.resources.kernel != Kernel::single_pass) {
+      const bool gathered = !suits_cublas(rows_, models.arithmetic);
+      return serves &&
+             models.count() <= (gathered ? kMostSinglePassesIfGathered : kMostSinglePasses);
+    }
+    if (!single_pass_serves(shape_.element)) {
+      throw UsageError(fmt::format(
+          "the single-pass kernel takes two classes and up to {} columns, not {} and {}; use the "
+          "cublas kernel",
+          single_pass_limit(shape_.element, shape_.element), shape_.classes, shape_.columns));
+    }
+    return serves;
+  }
+
+  void pass(const Models& models) {
+    const bool fused = shape_.sparse ? shape_.classes == 2 : takes_single_pass(models);
+    if (!fused) {
+      product_pass(queue(), context_.workspace.blas, rows_, profile(), models);
+      return;
+    }
+    for (int m = 0; m < models.count(); ++m) {
+      const Models model = models.one(m, shape_.parameters());
+      if (shape_.sparse) {
+        sparse_pass(queue(), rows_, *profile(), model);
+      } else {
+        single_pass(queue(), rows_, model);
+      }
+    }
+  }
+
+  void deliver(const double* sums, std::span<Evaluation> models) {
+    const std::int64_t parameters = shape_.parameters(), width = parameters + kScores;
+    const std::int64_t count = models.size();
+    const bool at_once =
+        count * width <= kMostMailboxValues && std::ranges::none_of(models, [](const auto& model) {
+          return model.gradient != nullptr && device_of(model.gradient) >= 0;
+        });
+    const std::int64_t step = at_once ? width : kScores;
+    double* mailbox = queue().mailbox<double>(count * step);
+    if (at_once) queue().copy(mailbox, sums, count * width);
+    for (std::int64_t m = 0; m < count && !at_once; ++m) {
+      queue().copy(mailbox + m * step, sums + m * width + parameters, kScores);
+      if (models[m].gradient != nullptr) {
+        queue().copy(models[m].gradient, sums + m * width, parameters);
+      }
+    }
+    queue().wait();
+    for (Evaluation& model : models) {
+      if (at_once && model.gradient != nullptr) std::copy_n(mailbox, parameters, model.gradient);
+      mailbox += step;
+      const double* scores = mailbox - kScores;
+      model.trained = {scores[0], scores[1]};
+      model.held = {scores[2], scores[3]};
+    }
+  }
+
+  Context context_;
+  Shape shape_;
+  DeviceRows rows_;
+  // One of these two owns what `rows_` points to.
+  ResidentRows resident_;
+  Selection selection_;
+  std::optional<SparseProfile> profile_;
+  // load() leaves the old profile alone, since its memory belongs to the computing thread's pool.
+  bool profile_is_current_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ResidentBackend> make_gpu_backend(const Context& context) {
+  return std::make_unique<GpuBackend>(context);
+}
+
+}  // namespace lrgpu::gpu

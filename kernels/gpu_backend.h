@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "host/backend/backend.h"
+#include "kernels/workspace.h"
+
+namespace lrgpu::gpu {
+
+// What the back ends of one engine share. Only load() may run beside another of their calls.
+struct Context {
+  Workspace& workspace;
+  VectorSpace& space;
+  Resources resources;
+};
+
+std::unique_ptr<ResidentBackend> make_gpu_backend(const Context& context);
+
+}  // namespace lrgpu::gpu
