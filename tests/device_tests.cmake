@@ -1,10 +1,50 @@
-# The suites that run on every device.
+# The suites that run on every device. Each is compiled once and linked twice: with the library,
+# and with the emulation of a GPU.
+add_subdirectory(emulation)
+
+function(lrgpu_add_test_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${name} PUBLIC fmt::fmt Eigen3::Eigen GTest::gmock_main)
+endfunction()
+
+lrgpu_add_test_objects(test_devices backend/devices.cpp)
+
 foreach(suite backend solvers)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/(devices|real_gpu)\\.cpp$")
-  if(sources)
-    add_executable(${suite}_tests ${sources} backend/devices.cpp backend/real_gpu.cpp)
-    target_link_libraries(${suite}_tests PRIVATE lrgpu fmt::fmt Eigen3::Eigen GTest::gmock_main)
-    add_test(NAME ${suite} COMMAND ${suite}_tests)
+  if(NOT sources)
+    continue()
+  endif()
+  lrgpu_add_test_objects(${suite}_cases ${sources})
+  add_executable(${suite}_tests backend/real_gpu.cpp)
+  target_link_libraries(${suite}_tests PRIVATE ${suite}_cases test_devices lrgpu)
+  add_test(NAME ${suite} COMMAND ${suite}_tests)
+
+  if(TARGET lrgpu_emulated)
+    add_executable(${suite}_emulated_tests emulation/emulated_gpu.cpp)
+    target_link_libraries(${suite}_emulated_tests PRIVATE ${suite}_cases test_devices lrgpu_emulated)
+    add_test(NAME ${suite}_on_emulated_gpu COMMAND ${suite}_emulated_tests --gtest_filter=*/emulated_*)
+    set_tests_properties(${suite}_on_emulated_gpu PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
   endif()
 endforeach()
+
+# These call the CUDA runtime themselves, so they need it or its emulation.
+file(GLOB sources CONFIGURE_DEPENDS backend/cuda/*.cpp)
+if(LRGPU_GPU_LINKED OR TARGET lrgpu_emulated)
+  lrgpu_add_test_objects(cuda_cases ${sources})
+  target_include_directories(cuda_cases SYSTEM PRIVATE ${LRGPU_CUDA_HEADERS})
+endif()
+if(LRGPU_GPU_LINKED)
+  target_link_libraries(backend_tests PRIVATE cuda_cases)
+endif()
+
+if(TARGET lrgpu_emulated)
+  target_sources(backend_emulated_tests PRIVATE emulation/resources_test.cpp)
+  target_link_libraries(backend_emulated_tests PRIVATE cuda_cases)
+  if(TARGET lrgpu_cli)
+    # The program, for trying --device gpu without one.
+    add_executable(lr_gpu_emulated EXCLUDE_FROM_ALL)
+    target_link_libraries(lr_gpu_emulated PRIVATE lrgpu_cli lrgpu_emulated)
+  endif()
+endif()

@@ -36,6 +36,7 @@ class OnDevice : public testing::TestWithParam<TestDevice> {
   void SetUp() override;
   static Resources resources() { return {GetParam().device, GetParam().kernel}; }
   static bool on_gpu() { return GetParam().device == Device::gpu; }
+  static bool on_real_gpu() { return on_gpu() && !gpu_is_emulated(); }
 };
 
 }  // namespace lrgpu::test

@@ -1,0 +1,66 @@
+// CUDA's keywords and built-in functions, for a host compiler. It is included before all else.
+#pragma once
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#define __shared__ static
+#define __launch_bounds__(...)
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "tests/emulation/emulation.h"
+#include "tests/emulation/simt.h"
+
+#define threadIdx ::lrgpu::emulation::thread_index
+#define blockIdx ::lrgpu::emulation::block_index
+#define gridDim ::lrgpu::emulation::grid_size
+
+inline void __syncthreads() { lrgpu::emulation::block_barrier(); }
+
+template <class V>
+V __shfl_sync(unsigned /*every lane*/, V value, int source, int width = 32) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = lrgpu::emulation::shuffle(bits, (threadIdx.x % 32 & -width) + source % width);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+template <class V>
+V __shfl_xor_sync(unsigned lanes, V value, int bit) {
+  return __shfl_sync(lanes, value, threadIdx.x % 32 ^ bit);
+}
+
+template <class V>
+V __ldg(const V* address) {
+  lrgpu::emulation::require(reinterpret_cast<std::uintptr_t>(address) % sizeof(V) == 0,
+                            "a misaligned load");
+  V value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+template <class V>
+V __ldcs(const V* address) {
+  return __ldg(address);
+}
+
+// Fibers change only at barriers and shuffles, so plain arithmetic is atomic.
+template <class V>
+V atomicAdd(V* address, V value) {
+  return std::exchange(*address, *address + value);
+}
+
+template <class V>
+V atomicMax(V* address, V value) {
+  return std::exchange(*address, std::max(*address, value));
+}
+
+template <class V>
+V atomicOr(V* address, V value) {
+  return std::exchange(*address, *address | value);
+}
+// NOLINTEND(bugprone-reserved-identifier)

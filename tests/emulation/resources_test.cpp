@@ -1,0 +1,142 @@
+// What the emulation can count and a GPU cannot: memory, calls, and the device that is current.
+#include "host/train/train.h"
+#include "kernels/workspace.h"
+#include "tests/backend/cases.h"
+#include "tests/backend/cuda/device_copies.h"
+#include "tests/emulation/emulation.h"
+
+namespace lrgpu::test {
+namespace {
+
+constexpr std::int64_t kTile = std::int64_t{emulation::kMultiprocessors} << 20;
+constexpr std::int64_t kFixedOverhead = 3 * kTile;
+
+class Counted : public OnDevice {
+ protected:
+  // Memory that earlier tests left for reuse would hide what this one takes.
+  static void empty_pools() {
+    const gpu::WorkspaceLease workspace = gpu::lease_workspace({});
+    workspace->blas.settle();
+    for (gpu::Queue* queue : {&workspace->compute, &workspace->loading}) {
+      EXPECT_THROW(queue->array<char>(std::int64_t{1} << 50), MemoryError);
+    }
+    emulation::reset_peak();
+  }
+
+  // The operations of a fit.
+  static void work(Backend& backend) {
+    const Shape shape = backend.shape();
+    const std::vector<double> theta = random_theta(shape), centre = random_centre(shape);
+    SampleRule rule = quarter_rule(shape);
+    rule.scale.assign(shape.columns, 0);
+    rule.class_chance.assign(shape.classes, 1.0 / 16);
+    const auto sample = backend.sample(rule);
+    sample->column_sums(centre);
+    evaluate(*sample, theta, Arithmetic::float64);
+    sample->gram_diagonal({theta}, centre);
+    if (!shape.sparse) sample->gram({theta}, {{ClassPair{}}}, centre, Arithmetic::float64);
+    evaluate(backend, theta, Arithmetic::float32);
+  }
+};
+
+TEST_P(Counted, MemoryStaysWithinItsBounds) {
+  for (const Case& c : {Case{120'000, 61}, Case{50'000, 5000, 2, {}, 0.01}}) {
+    SCOPED_TRACE(c.name());
+    const RowBuffer rows = make_rows(c);
+    const Shape shape = rows.shape();
+    ASSERT_GT(shape.matrix_bytes(), 2 * kFixedOverhead);  // so that a second copy would show
+    empty_pools();
+    const std::int64_t before = emulation::bytes_in_use();
+    {
+      const Loaded backend(resources(), rows);
+      work(*backend);
+      const std::int64_t taken = emulation::peak_bytes() - before - kFixedOverhead;
+      EXPECT_LE(taken, shape.sparse ? 1.5 * shape.matrix_bytes()
+                                    : 1.2 * shape.matrix_bytes() + 32 * shape.rows);
+      EXPECT_LE(taken, backend.engine->bytes_for(shape));
+    }
+    EXPECT_LE(emulation::bytes_in_use() - before, 4 * kTile);
+  }
+}
+
+TEST_P(Counted, ACallersMatrixIsNotCopied) {
+  const RowBuffer rows = make_rows({20'000, 61});
+  DeviceCopies copies;
+  const ViewSource source(copies.of(rows));
+  LRGPU_CHECK(cudaStreamSynchronize(copies.stream()));
+  empty_pools();
+  const std::int64_t before = emulation::bytes_in_use();
+  evaluate(*Loaded(resources(), source), random_theta(rows.shape()), Arithmetic::float32);
+  EXPECT_LE(emulation::peak_bytes() - before, rows.shape().matrix_bytes() / 20);
+}
+
+TEST_P(Counted, RunningOutAnywhereThrowsAndLosesNothing) {
+  for (const Case& c : {Case{600, 20}, Case{300, 200, 3, {}, 0.05, true}}) {
+    const RowBuffer rows = make_rows(c);
+    empty_pools();
+    const std::int64_t before = emulation::bytes_in_use();
+    int failures = 0;
+    for (std::int64_t room = 0; true; room += 4000, ++failures) {
+      const std::int64_t capacity = emulation::set_capacity(before + room);
+      bool finished = false;
+      try {
+        work(*Loaded(resources(), rows));
+        finished = true;
+      } catch (const MemoryError& error) {
+        EXPECT_EQ(std::string(error.what()).find("out of GPU memory"), 0);
+      }
+      emulation::set_capacity(capacity);
+      empty_pools();
+      ASSERT_EQ(emulation::bytes_in_use(), before);
+      if (finished) break;
+    }
+    EXPECT_GT(failures, 10);
+  }
+}
+
+TEST_P(Counted, ASecondFitAllocatesNothing) {
+  const RowBuffer rows = make_rows({2000, 20});
+  empty_pools();
+  work(*Loaded(resources(), rows));
+  const std::int64_t before = emulation::call_counts().allocations;
+  work(*Loaded(resources(), rows));
+  EXPECT_EQ(emulation::call_counts().allocations, before);
+}
+
+TEST_P(Counted, APassWaitsOnceAndDescentNotBetweenSteps) {
+  const RowBuffer rows = make_rows({100, 5});
+  const Loaded backend(resources(), rows);
+  std::vector<double> theta = random_theta(rows.shape());
+  const auto waits_in = [](const auto& call) {
+    call();
+    const std::int64_t before = emulation::call_counts().waits;
+    call();
+    return emulation::call_counts().waits - before;
+  };
+  const DescentPlan plan{std::vector<DescentColumn>(5), 0.1, 100};
+  std::vector<double> few(2), many(50);
+  EXPECT_EQ(waits_in([&] { backend->descend(plan, theta, few); }),
+            waits_in([&] { backend->descend(plan, theta, many); }));
+  EXPECT_EQ(waits_in([&] { evaluate(*backend, theta, Arithmetic::float32); }), 1);
+}
+
+TEST_P(Counted, TheGpuIsTheChosenOneOrTheDatasOrTheRanks) {
+  const RowBuffer rows = make_rows({50, 4});
+  DeviceCopies copies(1);
+  const DataView view = copies.of(rows);
+  EXPECT_EQ(gpu::choose_gpu({}), 0);
+  EXPECT_EQ(gpu::choose_gpu({.local_rank = 3}), 1);
+  EXPECT_EQ(gpu::choose_gpu({.device_data = view.x.values}), 1);
+  EXPECT_EQ(gpu::choose_gpu({0, view.x.values, 1}), 0);
+
+  EXPECT_THROW(Loaded(resources(), ViewSource(view)), Error);
+  work(*Loaded(resources(), rows));
+  int current = -1;
+  LRGPU_CHECK(cudaGetDevice(&current));
+  EXPECT_EQ(current, 1) << "the caller's device was not put back";
+}
+
+LRGPU_ON_DEVICES(Counted, gpu_devices());
+
+}  // namespace
+}  // namespace lrgpu::test
