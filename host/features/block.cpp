@@ -90,7 +90,7 @@ void append_blocks(RowBuffer& buffer, std::span<const Block> blocks, int threads
   buffer.resize(shape);
   const RowArrays to = buffer.arrays();
   // A thread takes neighbouring blocks, so that two seldom fault on the same huge page.
-  const std::int64_t parts = std::min<std::int64_t>(thread_count(threads), std::ssize(blocks));
+  const std::int64_t parts = std::ssize(blocks) < kFewestToShare ? 1 : thread_count(threads);
   parallel_for(parts, threads, [&](std::int64_t part, int /*thread*/) {
     const RowRange mine = share(std::ssize(blocks), part, parts);
     for (std::int64_t index = mine.first; index < mine.end(); ++index) {

@@ -74,6 +74,9 @@ struct Block {
 void append_blocks(RowBuffer& buffer, std::span<const Block> blocks, int threads);
 void widen(RowBuffer& buffer);
 
+// Fewer blocks than this take less time than waking a thread can.
+constexpr std::int64_t kFewestToShare = 4;
+
 // How many blocks to work on at once, and how many rows of that many values each should have.
 std::int64_t wave_size(int threads);
 std::int64_t rows_per_block(double values_per_row);

@@ -69,7 +69,7 @@ class ColumnFitter {
     }
     Levels levels = fit_levels(words);
     // A converted file keeps the baseline that it was given.
-    const auto kept = column.baseline < std::ssize(column.levels)
+    const auto kept = column.baseline > 0 && column.baseline < std::ssize(column.levels)
                           ? std::ranges::find(levels.names, column.levels[column.baseline])
                           : levels.names.end();
     column.baseline =

@@ -201,6 +201,7 @@ void refuse_unless_finite(const RowBuffer& buffer, const Model& model,
 Expected Replay::expected() const {
   if (model.schema.empty()) {
     Expected columns{model.features, has_own_names(model.features)};
+    columns.indexed = model.columns() > 1 && parse_index(model.features.back());
     columns.names.emplace_back("label");
     return columns;
   }

@@ -137,11 +137,12 @@ void for_each_wave(const RowSource& source, std::int64_t block_rows, int threads
   for (std::int64_t first = 0; first < rows; first += wave_rows) {
     const RowRange wave{first, std::min(wave_rows, rows - first)};
     const std::int64_t count = (wave.count + block_rows - 1) / block_rows;
-    parallel_for(count, threads, [&](std::int64_t index, int /*thread*/) {
-      const RowRange part = share(wave.count, index, count);
-      blocks[index].assign(source, {first + part.first, part.count});
-      if (prepare) prepare(blocks[index], first + part.first, index);
-    });
+    parallel_for(count, count < kFewestToShare ? 1 : threads,
+                 [&](std::int64_t index, int /*thread*/) {
+                   const RowRange part = share(wave.count, index, count);
+                   blocks[index].assign(source, {first + part.first, part.count});
+                   if (prepare) prepare(blocks[index], first + part.first, index);
+                 });
     visit(wave, std::span(blocks).first(count));
   }
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "host/features/scan_number.h"
+
 namespace lrgpu {
 namespace {
 

@@ -1,9 +1,7 @@
 // What the text of one cell means.
 #pragma once
 
-#include <fast_float/fast_float.h>
-
-#include <cmath>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,14 +15,6 @@ inline std::string_view trim(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
-}
-
-// Reads the finite number that starts at `first`, and returns its end. Null if there is none.
-[[gnu::always_inline]] inline const char* scan_number(const char* first, const char* last,
-                                                      char decimal, double& value) {
-  const auto [stop, error] = fast_float::from_chars_advanced(
-      first, last, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
-  return error == std::errc() && std::isfinite(value) ? stop : nullptr;
 }
 
 // The whole text as a finite number.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -20,23 +21,24 @@ struct Parcel {
 
 }  // namespace
 
+// 1e0 is the label 1, but may be a code of its own among levels.
+std::string Vocabulary::key_of(std::string_view word) const {
+  const std::optional<double> number = slot_ < 0 ? parse_any_number(word) : std::nullopt;
+  return number && std::abs(*number) < 0x1p53 ? spell_number(*number) : canonical(word);
+}
+
 void Vocabulary::freeze(std::span<const std::string> levels) {
   frozen_ = true;
   for (const std::string& level : levels) {
     const std::int32_t code = add(level, {});
-    if (spellings_.add(canonical(level)) == std::ssize(spelled_levels_)) {
+    if (spellings_.add(key_of(level)) == std::ssize(spelled_levels_))
       spelled_levels_.push_back(code);
-    }
   }
 }
 
 std::int32_t Vocabulary::match(std::string_view word) const {
   if (const std::int32_t code = words_.find(word); code >= 0) return code;
-  std::int32_t spelling = spellings_.find(canonical(word));
-  // 1e0 is the label 1, but may be a code of its own among levels.
-  if (const auto number = parse_any_number(word); spelling < 0 && number && slot_ < 0) {
-    spelling = spellings_.find(spell_number(*number));
-  }
+  const std::int32_t spelling = spellings_.find(key_of(word));
   return spelling < 0 ? -1 : spelled_levels_[spelling];
 }
 

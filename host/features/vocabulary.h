@@ -47,6 +47,7 @@ class Vocabulary {
   std::int32_t add(std::string_view word, const Use& use);
 
  private:
+  std::string key_of(std::string_view word) const;
   std::int32_t admit(std::string_view word, Place place, const Where& where);
 
   std::string column_;

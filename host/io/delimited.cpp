@@ -51,10 +51,10 @@ class Rows {
     const std::size_t width = format_.fields.size();
     const bool fits = size >= width && filled <= width;
     if (!comment) return filled == 0 && (!fits || (rest.size() <= tail_ && width > 1));
-    // "#N/A" and "#ff0000" can open a row, and "#DIV/0!" a faulty one.
+    // "# 12" can open a row of text, "#N/A" any row, and "#DIV/0!" a faulty one.
     const std::string_view after = std::string_view(first).substr(1);
-    return !fits || after.empty() || after.front() == ' ' ||
-           (format_.fields.front().use == Field::Use::number && parse_any_number(after));
+    return !fits || (format_.fields.front().use == Field::Use::number &&
+                     (after.empty() || after.front() == ' ' || parse_any_number(after)));
   }
 
   const DelimitedRows& format_;

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "host/features/feature_names.h"
+#include "host/features/plan.h"
 #include "host/features/values.h"
 #include "host/io/sample.h"
 #include "host/io/splitter.h"
@@ -22,6 +23,7 @@ enum class Verdict { header, data, unclear };
 // What one column holds below the record in question.
 struct Below {
   std::int64_t numbers = 0, words = 0;
+  bool fractions = false;
   bool recurs = false;  // that record's own cell
 
   bool numeric() const { return numbers > words; }
@@ -47,12 +49,11 @@ class LayoutFinder {
  public:
   LayoutFinder(std::string_view text, const std::string& file, const Input& input,
                const Expected& expected)
-      : file_(file), input_(input), expected_(expected) {
-    const std::optional<char> declared = declared_delimiter(text);
-    const std::optional<char> given = input.delimiter ? input.delimiter : declared;
+      : file_(file), input_(input), expected_(expected), declared_(declared_delimiter(text)) {
+    const std::optional<char> given = input.delimiter ? input.delimiter : declared_;
     layout_.delimiter = given ? *given : find_delimiter(text, file);
     sample_ = take_sample(text, layout_.delimiter, file);
-    if (declared && !records_.empty()) records_.erase(records_.begin());
+    if (declared_ && !records_.empty()) records_.erase(records_.begin());
     if (expected.named) {
       for (const std::string& name : expected.names) known_.insert(lower_case(name));
     }
@@ -115,7 +116,10 @@ class LayoutFinder {
     for (std::size_t i = next_row(from); i < records_.size(); i = next_row(i + 1)) {
       for (std::size_t j = 0; j < width_; ++j) {
         const Cell& cell = records_[i].cells[j];
-        if (cell.kind == Kind::number) ++columns[j].numbers;
+        if (cell.kind == Kind::number) {
+          ++columns[j].numbers;
+          columns[j].fractions = columns[j].fractions || !std::ranges::all_of(cell.text, is_digit);
+        }
         if (cell.kind == Kind::word) ++columns[j].words;
         columns[j].recurs = columns[j].recurs || cell.text == top.cells[j].text;
       }
@@ -135,18 +139,46 @@ class LayoutFinder {
            (found.size() > 2 && found.size() + 1 >= known_.size());
   }
 
-  // Years, or the 0, 1, 2 that pandas gives to columns without names.
-  static bool numbers_count_up(const Record& record, bool by_one) {
+  static bool numbers_rise(const Record& record) {
     std::optional<double> last;
     for (const Cell& cell : record.cells) {
       if (cell.kind != Kind::number) continue;
       const double value = *parse_any_number(cell.text);
-      if (by_one ? cell.text != spell_number(last.value_or(-1) + 1) : last && value <= *last) {
-        return false;
-      }
+      if (last && value <= *last) return false;
       last = value;
     }
     return true;
+  }
+
+  // Years, or the 0, 1, 2 that pandas gives to columns without names. A row can count up too, so
+  // something else must set it apart from those below.
+  static bool numbers_are_names(const Record& top, const std::vector<Below>& columns) {
+    const bool has_index = top.cells.front().text.empty();
+    std::int64_t first = 0, count = 0;
+    for (const Cell& cell : std::span(top.cells).first(columns.size()).subspan(has_index ? 1 : 0)) {
+      if (cell.kind == Kind::missing) return false;
+      if (cell.kind == Kind::word) continue;
+      if (count == 0) first = parse_index(cell.text).value_or(-1);
+      if (cell.text != std::to_string(first + count++)) return false;
+    }
+    const Below& last = columns.back();
+    const bool new_label = !last.recurs && last.numbers + last.words > 1;
+    const bool fractions = std::ranges::any_of(columns, &Below::fractions);
+    if (count < 2 || columns.size() < 3) return false;
+    if (first >= 1900 && first <= 2100) return new_label && top.count(Kind::word) > 0;
+    return first == 0 && (count >= 6 || (has_index && (new_label || fractions)) ||
+                          (new_label && (fractions || last.numbers + last.words >= 20)));
+  }
+
+  // As a header does in files that were joined.
+  bool recurs_only_whole(const Record& top, std::size_t from) const {
+    for (std::size_t i = next_row(from); i < records_.size(); i = next_row(i + 1)) {
+      std::size_t same = 0;
+      for (std::size_t j = 0; j < width_; ++j)
+        same += records_[i].cells[j].text == top.cells[j].text ? 1 : 0;
+      if (same > 0 && same < width_) return false;
+    }
+    return width_ > 1;
   }
 
   // Whether `top` names the columns of the rows from `from` on.
@@ -169,19 +201,15 @@ class LayoutFinder {
     if (words > 0) {
       if (recurring > 0 && 2 * recurring >= texts && words == spoilt) return Verdict::data;
       if (numbers == 0 || words > numbers) return Verdict::header;
-      if (spoilt == 0 && numbers > 1 && numbers_count_up(top, false)) return Verdict::header;
+      if (spoilt == 0 && numbers > 1 && numbers_rise(top)) return Verdict::header;
       return spoilt == words ? Verdict::data : Verdict::unclear;
     }
-    const bool last_is_new = !columns.back().recurs && next_row(from) < records_.size();
     if (numbers > 0) {
-      const bool unlike_a_row = last_is_new || top.cells.front().text.empty() || numbers >= 6;
-      const bool enough = numbers + texts > 2 && numbers > 1 && recurring == 0;
-      const bool all_named = top.count(Kind::missing) <= (top.cells.front().text.empty() ? 1 : 0);
-      return enough && all_named && unlike_a_row && numbers_count_up(top, true) ? Verdict::header
-                                                                                : Verdict::data;
+      return recurring == 0 && numbers_are_names(top, columns) ? Verdict::header : Verdict::data;
     }
     if (!expected_.names.empty() || top.count(Kind::number) > 0) return Verdict::data;
     if (recurring == 0) return texts > 0 ? Verdict::header : Verdict::data;
+    if (recurs_only_whole(top, from)) return Verdict::unclear;
     return 2 * recurring >= texts ? Verdict::data : Verdict::unclear;
   }
 
@@ -189,10 +217,21 @@ class LayoutFinder {
     const Verdict verdict = judge(records_[at], at + 1);
     if (verdict == Verdict::unclear && !input_.header) {
       refuse(records_[at],
-             "this could be a header, or a row with text among its numbers; say which with "
-             "--header or --no-header");
+             "this could be a header or a row; say which with --header or --no-header");
     }
     return verdict != Verdict::data;
+  }
+
+  // A title can happen to split into as many cells as the header of numeric columns below it.
+  bool is_wide_title(std::size_t at) const {
+    const std::size_t next = next_row(at + 1);
+    if (next == records_.size() || has_known_names(records_[at])) return false;
+    const Record& below = records_[next];
+    const bool apart = below.line > records_[at].end_line + 1;
+    return (apart || layout_.delimiter == ' ') &&
+           below.count(Kind::word) == std::ssize(below.cells) &&
+           std::ranges::any_of(survey(below, next + 1), &Below::numeric) &&
+           judge(below, next + 1) == Verdict::header;
   }
 
   // A spreadsheet pads a title, or a row of group names, to the width of the table.
@@ -202,7 +241,8 @@ class LayoutFinder {
       return std::ranges::any_of(cells, [](const Cell& cell) { return cell.text.empty(); });
     };
     const Record& record = records_[at];
-    if (!has_gaps(at) || record.count(Kind::word) == 0 || input_.header == false) return false;
+    if (record.count(Kind::word) == 0 || input_.header == false) return false;
+    if (!has_gaps(at)) return is_wide_title(at);
     if (record.filled() == 1 && width_ > 2 && survey(record, at + 1).front().numeric()) return true;
     std::size_t next = next_row(at + 1);
     while (next < records_.size() && has_gaps(next)) next = next_row(next + 1);
@@ -221,8 +261,9 @@ class LayoutFinder {
       }
     } else {
       const Cell& index = records_[first].cells.front();
-      const bool indexed = (above.quoted && records_[first].quoted) ||
-                           (index.text == "1" && !survey(records_[first], first + 1)[0].recurs);
+      const bool indexed =
+          (above.quoted && records_[first].quoted) ||
+          (index.text == "1" && width_ > 2 && !survey(records_[first], first + 1)[0].recurs);
       if (above.cells.size() + 1 != width_ || !indexed) return std::nullopt;
       above.cells.insert(above.cells.begin(), Cell{});
     }
@@ -250,7 +291,8 @@ class LayoutFinder {
       const std::int64_t size = std::ssize(record.cells);
       const bool like_a_row = 2 * record.count(Kind::number) >= size;
       const bool adjoins = i + 1 == first && record.line + 1 == records_[first].line;
-      if (like_a_row || (adjoins && size > 1 && layout_.delimiter != ' ')) {
+      if (like_a_row || has_known_names(record) ||
+          (adjoins && size > 1 && layout_.delimiter != ' ')) {
         refuse(record, fmt::format("there are {}, but the rows below have {}",
                                    counted(size, "field"), width_));
       }
@@ -262,7 +304,7 @@ class LayoutFinder {
     if (!header) {
       // Empty last cells are missing values where that many columns are looked for.
       if (!expected_.names.empty()) {
-        width_ = std::max(width_, std::min(sample_.width, expected_.names.size() - 1));
+        width_ = std::max(width_, std::min(sample_.width, expected_.names.size()));
       }
       for (std::size_t j = 0; j < width_; ++j) layout_.names.push_back(position_name(j));
       return;
@@ -285,8 +327,14 @@ class LayoutFinder {
   void describe_rows(std::size_t first) {
     const auto rows = std::span(records_).subspan(first);
     layout_.has_rows = !rows.empty();
-    layout_.rows_offset = rows.empty() ? sample_.end_offset : rows.front().offset;
-    layout_.rows_line = rows.empty() ? sample_.end_line : rows.front().line;
+    // A first row with only missing values is not in the sample, but must be read.
+    if (layout_.header) {
+      layout_.rows_offset = records_[first - 1].end_offset;
+      layout_.rows_line = records_[first - 1].end_line;
+    } else if (first > 0 || declared_) {
+      layout_.rows_offset = rows.front().offset;
+      layout_.rows_line = rows.front().line;
+    }
     layout_.decimal =
         input_.decimal ? input_.decimal : find_decimal(rows, layout_.delimiter, file_);
     const Record blank{.cells = std::vector<Cell>(width_)};
@@ -299,6 +347,7 @@ class LayoutFinder {
   const std::string& file_;
   const Input& input_;
   const Expected& expected_;
+  std::optional<char> declared_;
   std::unordered_set<std::string> known_;
   Sample sample_;
   std::vector<Record>& records_ = sample_.records;

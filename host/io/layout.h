@@ -17,6 +17,7 @@ constexpr std::int64_t kMaxColumns = 1 << 22;
 struct Expected {
   std::vector<std::string> names;
   bool named = false;
+  bool indexed = false;  // as LIBSVM's are
 };
 
 struct Layout {

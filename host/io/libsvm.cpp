@@ -113,7 +113,7 @@ void check_distinct(std::span<const std::int32_t> indices, const RowWriter& writ
 
 }  // namespace
 
-bool is_libsvm(std::string_view text) {
+bool is_libsvm(std::string_view text, bool expected) {
   constexpr std::int64_t kEnough = 2000;
   std::int64_t entries = 0, others = 0, numeric_labels = 0, lines = 0;
   for (Tokens tokens(text, 1); entries + others < kEnough && tokens.next_line(); ++lines) {
@@ -131,7 +131,8 @@ bool is_libsvm(std::string_view text) {
     }
   }
   // A table's column of times is one entry a row among other cells.
-  return entries > others || (entries > 0 && entries == others && numeric_labels == lines);
+  return entries > others ||
+         ((entries > 0 || expected) && entries == others && numeric_labels == lines);
 }
 
 void parse_libsvm(const Chunk& chunk, const Field& label_field, RowWriter& writer) {

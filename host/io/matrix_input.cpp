@@ -60,6 +60,26 @@ std::vector<std::string> Matrix::feature_names() const {
   return names;
 }
 
+Schema table_of(const Matrix& shard, bool indexed) {
+  if (!shard.schema.empty()) return shard.schema;
+  Schema schema{.named = indexed || !shard.features.empty()};
+  if (!indexed) {
+    require_host_bytes(400.0 * static_cast<double>(shard.shape.columns),
+                       shard.name + ": listing the columns");
+    for (std::string& name : shard.feature_names()) schema.columns.push_back({std::move(name)});
+  }
+  if (shard.shape.has_labels || shard.label_file) {
+    add_built_in(schema, shard.label.empty() ? "label" : shard.label, Column::Role::label);
+  }
+  if (shard.shape.has_weights) add_built_in(schema, "weight", Column::Role::weight);
+  const int offsets = shard.shape.has_offsets ? shard.shape.outputs() : 0;
+  for (int k = 0; k < offsets; ++k) {
+    add_built_in(schema, offsets == 1 ? "offset" : fmt::format("offset{}", k + 1),
+                 Column::Role::offset, k);
+  }
+  return schema;
+}
+
 Matrix matrix_of(NpyFile file, const std::string& name, int threads) {
   const auto npy = std::make_shared<const NpyFile>(std::move(file));
   if (npy->header().text()) {

@@ -33,6 +33,9 @@ struct Matrix {
 std::vector<Matrix> open_matrices(const Input& input, std::unique_ptr<ByteStream> first);
 Matrix matrix_of(NpyFile file, const std::string& name, int threads);
 
+// The shard's columns, those that the format holds apart included. Where `indexed`, only those.
+Schema table_of(const Matrix& shard, bool indexed);
+
 // Each shard's rows that fall to that part of them all.
 std::vector<RowRange> share_out(const std::vector<Matrix>& shards, Part part);
 

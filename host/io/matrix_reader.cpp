@@ -7,7 +7,6 @@
 #include "host/features/feature_names.h"
 #include "host/features/values.h"
 #include "host/io/matrix_input.h"
-#include "host/support/memory.h"
 
 namespace lrgpu {
 namespace {
@@ -21,25 +20,6 @@ bool is_named_by_index(const Matrix& shard) {
            const auto index = parse_index(name);
            return index && std::to_string(*index) == name;
          });
-}
-
-Schema table_of(const Matrix& shard, bool indexed) {
-  if (!shard.schema.empty()) return shard.schema;
-  Schema schema{.named = indexed || !shard.features.empty()};
-  if (!indexed) {
-    require_host_bytes(400.0 * static_cast<double>(shard.shape.columns),
-                       shard.name + ": listing the columns");
-    for (std::string& name : shard.feature_names()) schema.columns.push_back({std::move(name)});
-  }
-  if (shard.shape.has_labels || shard.label_file) {
-    add_built_in(schema, shard.label.empty() ? "label" : shard.label, Role::label);
-  }
-  if (shard.shape.has_weights) add_built_in(schema, "weight", Role::weight);
-  const int offsets = shard.shape.has_offsets ? shard.shape.outputs() : 0;
-  for (int k = 0; k < offsets; ++k) {
-    add_built_in(schema, offsets == 1 ? "offset" : fmt::format("offset{}", k + 1), Role::offset, k);
-  }
-  return schema;
 }
 
 // How the rows of one shard reach the plan's fields.

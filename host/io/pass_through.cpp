@@ -95,6 +95,8 @@ std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Whe
                   .features = first.feature_names(),
                   .schema = first.schema,
                   .reading = {.format = first.format, .label = first.label}};
+  // Only a schema can tell predict that it needs offsets.
+  if (first.shape.has_offsets) dataset.schema = table_of(first, false);
   choose_references(dataset.schema, head, options);
   dataset.baseline_columns = baseline_features(dataset.schema);
   dataset.locate = [ranges, where](std::int64_t row) {

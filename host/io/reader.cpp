@@ -49,6 +49,7 @@ Tally read_blocks(Reader& reader, Plan& plan, int threads,
   for (wave.fetch(reader, plan);; std::swap(wave, next)) {
     // One thread reads and decompresses the next wave while the others parse this one.
     const std::int64_t count = std::ssize(wave.jobs), fetches = wave.last ? 0 : 1;
+    if (wave.last && count < kFewestToShare) threads = 1;
     parallel_for(count + fetches, threads, [&](std::int64_t task, int /*thread*/) {
       if (task < fetches) {
         next.fetch(reader, plan);
@@ -59,10 +60,9 @@ Tally read_blocks(Reader& reader, Plan& plan, int threads,
     if (wave.failure) std::rethrow_exception(wave.failure);
 
     const std::span<Block> done = std::span(blocks).first(count);
-    parallel_for(std::ssize(plan.vocabularies), count > 1 ? threads : 1,
-                 [&](std::int64_t index, int /*thread*/) {
-                   plan.vocabularies[index].absorb(done, index, plan.width, reader.head.where);
-                 });
+    parallel_for(std::ssize(plan.vocabularies), threads, [&](std::int64_t index, int /*thread*/) {
+      plan.vocabularies[index].absorb(done, index, plan.width, reader.head.where);
+    });
     for (const Block& block : done) tally.add(block.tally);
     take(done, tally);
     if (wave.last) return tally;

@@ -52,6 +52,8 @@ Sample take(std::string_view text, char delimiter, const std::string& file, std:
                                 record.line, kMaxColumns));
       }
     }
+    record.end_offset = text.size() - splitter.rest().size();
+    record.end_line = splitter.line();
     record.faulty = splitter.fault() != Splitter::Fault::none;
     if (record.filled() == 0 && !record.quoted) continue;
     if (!record.comment) {

@@ -18,8 +18,8 @@ struct Cell {
 
 struct Record {
   std::vector<Cell> cells;
-  std::size_t offset = 0;
-  std::int64_t line = 0;
+  std::size_t offset = 0, end_offset = 0;
+  std::int64_t line = 0, end_line = 0;
   bool comment = false;  // it opens with #
   bool quoted = false;   // it opens with a quote
   bool faulty = false;

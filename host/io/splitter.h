@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "host/features/scan_number.h"
 #include "host/features/values.h"
 
 namespace lrgpu {

@@ -30,8 +30,8 @@ struct DelimitedRows {
   std::int64_t count(const Chunk& chunk) const;
 };
 
-// Whether text that opens with these whole lines is LIBSVM.
-bool is_libsvm(std::string_view text);
+// Whether text that opens with these whole lines is LIBSVM. Bare labels are, if it is `expected`.
+bool is_libsvm(std::string_view text, bool expected);
 void parse_libsvm(const Chunk& chunk, const Field& label_field, RowWriter& writer);
 
 }  // namespace lrgpu

@@ -125,9 +125,9 @@ class TextReader : public Reader {
     // Tools that write shards leave some empty, or with only a header.
     for (;; ++shard_) {
       open_ = std::make_unique<TextShard>(first ? std::move(first) : open_shard(), input_.encoding);
-      head.indexed = head.sparse =
-          input_.format == Format::libsvm ||
-          (input_.format == Format::automatic && !input_.delimiter && is_libsvm(open_->start()));
+      head.indexed = head.sparse = input_.format == Format::libsvm ||
+                                   (input_.format == Format::automatic && !input_.delimiter &&
+                                    is_libsvm(open_->start(), expected.indexed));
       if (head.indexed) break;
       open_->set_layout(find_layout(open_->start(), open_->name(), input_, expected_));
       if (open_->layout().has_rows || shard_ + 1 == std::ssize(input_.files)) break;

@@ -1,0 +1,86 @@
+// One data format, from the bytes to the features and back through a model.
+#include <cstdint>
+
+#include "host/features/block.h"
+#include "host/io/model_file.h"
+#include "tests/fuzz/harness.h"
+
+#ifndef LRGPU_FUZZED_FORMAT
+#define LRGPU_FUZZED_FORMAT delimited
+#endif
+
+namespace lrgpu::fuzz {
+namespace {
+
+constexpr Format kFormat = Format::LRGPU_FUZZED_FORMAT;
+
+// The length, or for a .bin a byte of the header's padding, picks the options. So every input is a
+// plain file of its format.
+FeatureOptions options_for(std::string_view bytes) {
+  constexpr std::size_t kPadding = 75;
+  const std::size_t choice =
+      kFormat == Format::bin && bytes.size() > kPadding ? bytes[kPadding] & 0xff : bytes.size();
+  const char* first = kFormat == Format::libsvm ? "1" : "c1";
+  switch (choice % 12) {
+    case 0:
+      return {.poly = 2};
+    case 1:
+      return {.drop = {first}};
+    case 2:
+      return {.categorical = {first}};
+    case 3:
+      return {.weight = first, .missing = Missing::drop};
+    case 4:
+      return {.label = first};
+    case 5:
+      return {.offsets = {first}};
+    case 6:
+      return {.sqrt = {first}, .positive = "0"};
+    default:
+      return {};
+  }
+}
+
+void check(std::string_view bytes) {
+  // Text is told from its content half of the time.
+  const bool told = kFormat == Format::delimited && bytes.size() / 12 % 2 == 0;
+  const Input input{
+      .files = {file_with(bytes)}, .format = told ? Format::automatic : kFormat, .threads = 1};
+  const Dataset dataset = open_dataset(input, options_for(bytes));
+  const Shape shape = dataset.rows->shape();
+  require(shape.columns == std::ssize(dataset.features), "each column has a name");
+  require(shape.classes == std::ssize(dataset.classes), "each class has a name");
+  Block block;
+  block.assign(*dataset.rows, {0, shape.rows});
+  for (const std::int32_t label : block.labels) {
+    require(label >= 0 && label < shape.classes, "a label is a class");
+  }
+  dataset.locate(shape.rows - 1);
+  // Large models only slow the search down.
+  if (shape.columns * shape.classes > 5000) return;
+
+  Model model;
+  try {
+    model = model_from_json(model_to_json(model_of(dataset)));
+  } catch (const Error& error) {
+    require(kFormat == Format::bin, error.what());
+    return;
+  }
+  require(model.schema == dataset.schema, "a schema survives its model file");
+  replay(input, model, Labels::require);
+  replay(input, model, Labels::ignore);
+  model.schema = {};
+  replay(input, model, Labels::ignore);
+}
+
+}  // namespace
+}  // namespace lrgpu::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  try {
+    lrgpu::fuzz::check({reinterpret_cast<const char*>(data), size});
+  } catch (const lrgpu::Error& error) {
+    lrgpu::fuzz::require(*error.what() != '\0', "an error has a message");
+  }
+  return 0;
+}
