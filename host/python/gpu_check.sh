@@ -36,7 +36,7 @@ printf '%s\0' "$root"/host/python/*.cpp "$nanobind/src/nb_combined.cpp" |
     -I"$nanobind/ext/robin_map/include"
 "${CXX:-g++}" -shared -o lrgpu/_native.so ./*.o "$archive" -Wl,--exclude-libs,ALL,--as-needed \
   "$libraries"/*.so* -Wl,--disable-new-dtags,-rpath,"$libraries" \
-  -L"$libraries" -L"$cuda/lib64" -L"$cuda/lib" -lcudart_static -fopenmp -ldl -lrt
+  -L"$libraries" -L"$cuda/lib64" -L"$cuda/lib" -lcudart_static -pthread -ldl -lrt
 
 export LRGPU_REQUIRE_GPU=${LRGPU_REQUIRE_GPU-1} XLA_PYTHON_CLIENT_PREALLOCATE=false
 "$python" -c 'import lrgpu; lrgpu.LogisticRegression(device="cpu").fit([[0], [1]], [0, 1])'

@@ -112,7 +112,9 @@ def test_bad_labels(y, cause):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+@pytest.mark.parametrize(
+    ("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinity"), (np.inf, "infinity")]
+)
 def test_a_bad_value_is_located(problem, form, value, cause):
     X, y = problem()
     fitted = LogisticRegression().fit(X, y)

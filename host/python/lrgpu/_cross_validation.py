@@ -187,7 +187,10 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
             picked = np.asarray(picked)
             return np.flatnonzero(picked) if picked.dtype == bool else picked
 
-        splits = check_cv(self.cv, y, classifier=True).split(x, y, **params)
+        cv = self.cv
+        if cv is None:  # five folds, unless no class has five rows
+            cv = int(np.clip(np.bincount(to_host(rows.labels)).max(), 2, 5))
+        splits = check_cv(cv, y, classifier=True).split(x, y, **params)
         return [(indices(train), indices(test)) for train, test in splits]
 
     def _legacy_attributes(self) -> bool:

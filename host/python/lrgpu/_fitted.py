@@ -21,6 +21,17 @@ def model_of(classes: NDArray[Any], coef: Any, intercept: Any) -> Model:
     return Model(class_names(classes), coef, np.full(len(coef), intercept, np.float64))
 
 
+def fitted_weights(model: Model, centre: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Softmax is unchanged by adding the same to every class. Without a penalty the library holds
+    the first class at zero, where scikit-learn's solvers make the classes sum to zero."""
+    coef, intercept = model.coefficients(), model.intercepts()
+    if len(intercept) > 1:
+        intercept -= intercept.mean()
+        if centre:
+            coef -= coef.mean(axis=0)
+    return coef, intercept
+
+
 class Fitted:
     """Predicts with the library's own model, which keeps float64 and all that a model file holds.
 
@@ -43,6 +54,7 @@ class Fitted:
         self._model, self._given = model, (classes.copy(), coef.copy(), intercept.copy())
         self.classes_, self.coef_, self.intercept_ = classes, coef, intercept
         self._file_order: NDArray[np.intp] | None = None
+        self._centre: bool | None = None  # set where coef_ came from fitted_weights()
 
     def _keep_file(self, model: Model) -> None:
         classes, coef, intercept = (
@@ -88,6 +100,8 @@ class Fitted:
 
     def _predict(self, X: Any, what: Prediction, offset: Any) -> Any:
         model = self._current_model()
+        if what is Prediction.margins and model is self._model and self._centre is not None:
+            model = model_of(self.classes_, *fitted_weights(model, self._centre))
         order = self._file_order if model is self._model else None
         if order is None:
             return self._predict_in_file_order(model, X, what, offset)

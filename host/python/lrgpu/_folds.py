@@ -11,11 +11,11 @@ from sklearn.metrics import get_scorer, make_scorer
 from sklearn.utils.validation import _check_method_params
 
 from ._arrays import beside, namespace, to_host
-from ._fitted import model_of
+from ._fitted import fitted_weights, model_of
 from ._logistic import LogisticRegression
 from ._native import Prediction
 from ._rows import Rows
-from ._training import Training, fitted_weights, set_penalty
+from ._training import Training, set_penalty
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 

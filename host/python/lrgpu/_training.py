@@ -7,13 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
 
 from . import _native
 from ._arrays import dtype_name, to_host
-from ._fitted import Fitted
+from ._fitted import Fitted, fitted_weights
 from ._labels import class_names
 from ._native import Model, Options, Progress
 from ._rows import Rows
@@ -30,17 +29,6 @@ def set_penalty(options: Options, c: float, l1_ratio: float) -> None:
         options.c, options.l2, options.l1_ratio = None, 0.0, 0.0
     else:
         options.c, options.l2, options.l1_ratio = float(c), None, float(l1_ratio)
-
-
-def fitted_weights(model: Model, centre: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Softmax is unchanged by adding the same to every class. Without a penalty the library holds
-    the first class at zero, where scikit-learn's solvers make the classes sum to zero."""
-    coef, intercept = model.coefficients(), model.intercepts()
-    if len(intercept) > 1:
-        intercept -= intercept.mean()
-        if centre:
-            coef -= coef.mean(axis=0)
-    return coef, intercept
 
 
 def _print_progress(progress: Progress) -> bool:
@@ -64,7 +52,7 @@ def _warn_unless_converged(model: Model, info: dict[str, Any]) -> None:
         return
     else:
         cause = f"it ended with status {status}, an estimated {info['gap']:.1e} from the optimum"
-    warnings.warn(f"lrgpu failed to converge: {cause}.", ConvergenceWarning, stacklevel=6)
+    warnings.warn(f"lrgpu failed to converge: {cause}.", ConvergenceWarning, stacklevel=5)
 
 
 class Training(Fitted):
@@ -117,7 +105,9 @@ class Training(Fitted):
 
     def _keep_fit(self, rows: Rows, model: Model, info: dict[str, Any]) -> None:
         dtype = dtype_name(rows.x)
-        coef, intercept = fitted_weights(model, centre=info["l1"] == 0)
+        centre = info["l1"] == 0
+        coef, intercept = fitted_weights(model, centre)
         self._keep(model, rows.classes, coef.astype(dtype), intercept.astype(dtype))
+        self._centre = centre if rows.outputs > 1 else None
         self.solver_ = self.solver
         self.fit_info_ = {**info, "separation": model.separation}
