@@ -1,5 +1,6 @@
 """Threads, signals, devices and the installed package."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -33,6 +34,15 @@ def test_fits_in_several_threads_give_the_same_bits(problem):
     with ThreadPoolExecutor(3) as pool:
         fits = list(pool.map(lambda _: lrgpu.LogisticRegression().fit(X, y).coef_, range(3)))
     assert_array_equal(fits, [fits[0]] * 3)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_fits_after_its_parent_has(problem):
+    X, y = problem(30_000, 20, dtype=np.float32)
+    parent = lrgpu.LogisticRegression().fit(X, y)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        child = pool.apply_async(lrgpu.LogisticRegression().fit, (X, y)).get(timeout=60)
+    assert_array_equal(child.coef_, parent.coef_)
 
 
 def test_without_a_gpu_only_asking_for_one_fails():
