@@ -17,10 +17,11 @@ void add_upper_triangles(Queue& queue, Blas& blas, const DeviceRows& rows, const
   const std::int64_t side = rows.side(), stride = aligned_stride<Real>(side);
   DeviceArray<double> factors;
   DeviceArray<Real> tile;
-  const auto add_tile = [&](const Margins<double>& margins, std::int64_t /*start*/) {
+  const auto add_tile = [&](const Margins<double>& margins, std::int64_t start) {
     const std::int64_t count = margins.rows.count;
     const TileScaling scaling{factors.reserve(queue.pool(), count), centre};
-    Real* lines = tile.reserve(queue.pool(), count * stride);
+    if (start == 0) tile = queue.scratch<Real>(count * stride);
+    Real* lines = tile.data();
     double* block = blocks;
     for (const ClassPair pair : pairs) {
       curvatures(queue, margins, pair, point.held_out, factors.data());

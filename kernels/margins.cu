@@ -31,7 +31,7 @@ void for_each_margin_tile(Queue& queue, const DeviceRows& rows, std::span<const 
   const int outputs = rows.outputs();
   const std::int64_t most = queue.tile_rows(rows.count, outputs * sizeof(double) + extra_row_bytes);
   const auto coefficients = queue.upload(theta);
-  const auto products = queue.array<double>(most * outputs);
+  const auto products = queue.scratch<double>(most * outputs);
   rows.for_each_tile(most, [&](const DeviceRows& tile, std::int64_t start) {
     const Margins<double> margins{tile, products.data(), most, coefficients.data(), rows.side()};
     multiply_rows(queue, margins, outputs);

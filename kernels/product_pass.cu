@@ -83,8 +83,8 @@ void product_pass_as(Queue& queue, Blas& blas, const DeviceRows& rows, const Spa
   const std::int64_t most =
       queue.tile_rows(rows.count, (outputs + (gathered ? x_stride : 0)) * sizeof(Real));
   const std::int64_t stride = aligned_stride<Real>(most);
-  const auto products = queue.array<Real>(outputs * stride);
-  const auto copy = queue.array<Real>(gathered ? most * x_stride : 0);
+  const auto products = queue.scratch<Real>(outputs * stride);
+  const auto copy = queue.scratch<Real>(gathered ? most * x_stride : 0);
   const AddToMatrix gradients{models.sums, rows.side(), 1 / rows.weight_scale, rows.outputs(),
                               kScores};
 

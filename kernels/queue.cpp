@@ -18,4 +18,11 @@ std::int64_t Queue::tile_rows(std::int64_t rows, std::int64_t row_bytes) const {
   return std::max<std::int64_t>(1, std::min(rows, fitting > 32 ? fitting / 32 * 32 : fitting));
 }
 
+std::int64_t Queue::scratch_bytes(std::int64_t bytes) const {
+  std::int64_t size = device_.tile_bytes();
+  if (bytes > size || bytes < size / 256) return bytes;
+  while (size / 2 >= bytes) size /= 2;
+  return size;
+}
+
 }  // namespace lrgpu::gpu

@@ -48,6 +48,11 @@ class Queue {
   DeviceArray<T> array(std::int64_t size) {
     return {pool_, size};
   }
+  // For short-lived arrays of up to a tile. They come in few sizes, so the pool has one ready.
+  template <class T>
+  DeviceArray<T> scratch(std::int64_t size) {
+    return {pool_, divide_up(scratch_bytes(size * sizeof(T)), sizeof(T))};
+  }
   template <class T>
   DeviceArray<T> zeros(std::int64_t size) {
     DeviceArray<T> result(pool_, size);
@@ -85,6 +90,8 @@ class Queue {
   }
 
  private:
+  std::int64_t scratch_bytes(std::int64_t bytes) const;
+
   DeviceTraits device_;
   MemoryPool pool_;
   PinnedBuffer mailbox_;

@@ -38,7 +38,7 @@ void sum_products(Queue& queue, Blas& blas, std::int64_t m, std::int64_t n, std:
   const std::int64_t most_slabs = n == 1 ? 1 : std::max<std::int64_t>(room, 1);
   const std::int64_t slab = round_up(divide_up(rows, most_slabs), kSlabRows);
   const std::int64_t whole = rows / slab, slabs = divide_up(rows, slab);
-  const auto partials = queue.array<Real>(slabs * size);
+  const auto partials = queue.scratch<Real>(slabs * size);
   a.batch_step = slab * a.leading;
   b.batch_step = b.transposed ? slab * b.leading : slab;
   if (whole > 0) blas.multiply(m, n, slab, a, b, partials.data(), m, whole);

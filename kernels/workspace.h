@@ -13,8 +13,8 @@ namespace lrgpu::gpu {
 // Streams, pinned buffers and a cuBLAS handle take longer to make than a fit takes, so a workspace
 // lasts as long as the process, and serves one engine at a time.
 struct Workspace {
-  // A tile, its partial sums, and the rest.
-  static constexpr int kComputeTiles = 3, kLoadTiles = 1;
+  // Scratch of every size adds up to two tiles. The others hold samples and results.
+  static constexpr int kComputeTiles = 4, kLoadTiles = 1;
 
   explicit Workspace(const DeviceTraits& traits)
       : compute(traits, kComputeTiles),

@@ -55,7 +55,7 @@ TEST_P(Counted, MemoryStaysWithinItsBounds) {
                                     : 1.2 * shape.matrix_bytes() + 32 * shape.rows);
       EXPECT_LE(taken, backend.engine->bytes_for(shape));
     }
-    EXPECT_LE(emulation::bytes_in_use() - before, 4 * kTile);
+    EXPECT_LE(emulation::bytes_in_use() - before, 5 * kTile);
   }
 }
 
@@ -95,12 +95,18 @@ TEST_P(Counted, RunningOutAnywhereThrowsAndLosesNothing) {
 }
 
 TEST_P(Counted, ASecondFitAllocatesNothing) {
-  const RowBuffer rows = make_rows({2000, 20});
-  empty_pools();
-  work(*Loaded(resources(), rows));
-  const std::int64_t before = emulation::call_counts().allocations;
-  work(*Loaded(resources(), rows));
-  EXPECT_EQ(emulation::call_counts().allocations, before);
+  for (const Case& c : {Case{30'000, 100}, Case{6000, 300}}) {
+    const RowBuffer rows = make_rows(c);
+    DeviceCopies copies;
+    const DataView view = copies.of(rows);
+    Options options{.resources = resources(), .c = 1};
+    options.resources.stream = copies.stream();
+    empty_pools();
+    train(view, options);
+    const std::int64_t before = emulation::call_counts().allocations;
+    EXPECT_EQ(train(view, options).summary.status, Status::converged);
+    EXPECT_EQ(emulation::call_counts().allocations, before) << c.name();
+  }
 }
 
 TEST_P(Counted, APassWaitsOnceAndDescentNotBetweenSteps) {
