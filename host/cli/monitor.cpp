@@ -21,7 +21,12 @@ Monitor::Monitor(const Arguments& arguments, const Dataset& data, std::string ch
       bar_(arguments.leads() && !arguments.quiet) {}
 
 bool Monitor::operator()(const Progress& progress) {
-  if (prints_steps_) print_step(progress.iteration, progress.objective, false);
+  // Progress comes a block of steps at a time. A run that is over in a moment is left to finish(),
+  // which has every step.
+  constexpr double kMoment = 0.25, kLongestSilence = 10;
+  if (prints_steps_ && since_step_.seconds() > (printed_step_ < 0 ? kMoment : 0)) {
+    print_step(progress.iteration, progress.objective, since_step_.seconds() > kLongestSilence);
+  }
   std::string text =
       fmt::format("iteration {}  objective {:.8g}", progress.iteration, progress.objective);
   if (std::isfinite(progress.gap)) text += fmt::format("  gap {:.0e}", progress.gap);
@@ -39,8 +44,9 @@ bool Monitor::operator()(const Progress& progress) {
 }
 
 void Monitor::finish(const Summary& summary) {
-  if (prints_steps_ && !summary.history.empty()) {
-    print_step(summary.history.back().iteration, summary.history.back().objective, true);
+  if (!prints_steps_) return;
+  for (const HistoryEntry& entry : summary.history) {
+    print_step(entry.iteration, entry.objective, &entry == &summary.history.back());
   }
 }
 
@@ -48,9 +54,10 @@ void Monitor::finish(const Summary& summary) {
 void Monitor::print_step(int step, double objective, bool always) {
   const int every = std::max(1, arguments_.options.iterations.value_or(1000) / 20);
   const bool due = always || printed_step_ < 0 || step / every > printed_step_ / every;
-  if (!due || step == printed_step_) return;
+  if (!due || step <= printed_step_) return;
   print_note(fmt::format("step {:>6}  loss {:.8g}", step, objective));
   printed_step_ = step;
+  since_step_ = {};
 }
 
 void Monitor::discard_checkpoint() const {

@@ -28,7 +28,7 @@ class Monitor {
   std::string checkpoint_;
   bool prints_steps_;
   ProgressBar bar_;
-  Stopwatch since_checkpoint_;
+  Stopwatch since_checkpoint_, since_step_;
   bool wrote_checkpoint_ = false;
   int printed_step_ = -1;
 };

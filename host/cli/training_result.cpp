@@ -76,23 +76,28 @@ std::string boundary_equation(const Model& model) {
     return fmt::format("{} {:.6g}", value < 0 ? '-' : '+', std::abs(value));
   };
   std::string line = fmt::format("{:.6g} {} * {} {} * {} = 0", c, term(a), model.features[0],
-                                       term(b), model.features[1]);
+                                 term(b), model.features[1]);
   if (b == 0) return line;
   return fmt::format("{}, or {} = {:.6g} {} * {}", line, model.features[1], -c / b + 0.0,
                      term(-a / b), model.features[0]);
 }
 
 std::string format_coefficients(const Model& model) {
-  constexpr std::size_t kMostRows = 40;
-  const auto [rows, caption] = shown_coefficients(model, kMostRows);
-  TextRows table;
+  const auto [rows, caption] = shown_coefficients(model, 40);
+  // A line a term, and a column a class.
+  TextRows table(1, {""});
+  std::size_t line = 0;
   for (const GlmRow& row : rows) {
-    table.push_back(
-        {row.term, fmt::format("{:#.6g}", row.estimate), row.aliased ? "held at zero" : ""});
-    if (model.outputs() > 1) table.back().insert(table.back().begin(), row.label);
+    if (table[0].size() == 1 || row.label != table[0].back()) {
+      table[0].push_back(row.label);
+      line = 0;
+    }
+    if (++line == table.size()) table.push_back({row.term});
+    table[line].push_back(row.aliased ? "held at 0" : fmt::format("{:#.6g}", row.estimate));
   }
+  if (model.outputs() == 1) table.erase(table.begin());
   return fmt::format("Coefficients{}\n{}", caption.empty() ? "" : " (" + caption + ")",
-                     format_table(table, model.outputs() > 1 ? "llrl" : "lrl", "  "));
+                     format_table(table, "lr", "  "));
 }
 
 }  // namespace
@@ -168,10 +173,12 @@ TextRows describe_run(const TrainingResult& result) {
 }
 
 ShownCoefficients shown_coefficients(const Model& model, std::size_t most) {
-  if (model.coefficients.size() + model.intercepts.size() <= most) return {glm_rows(model), ""};
+  constexpr std::int64_t kMostClasses = 10;
+  const std::int64_t columns = model.columns(),
+                     outputs = std::min<std::int64_t>(model.outputs(), kMostClasses);
+  if (columns <= most && outputs == model.outputs()) return {glm_rows(model), ""};
 
   // Rows are made only for the largest features, since there may be millions.
-  const std::int64_t columns = model.columns(), outputs = model.outputs();
   std::vector<std::pair<double, std::int64_t>> sizes;
   for (std::int64_t j = 0; j < columns; ++j) {
     double size = 0;
@@ -180,7 +187,7 @@ ShownCoefficients shown_coefficients(const Model& model, std::size_t most) {
     if (size > 0) sizes.emplace_back(-size, j);
   }
   const std::size_t nonzero = sizes.size();
-  const std::size_t kept = std::min(nonzero, std::max<std::size_t>(most / 2 / outputs, 3));
+  const std::size_t kept = std::min(nonzero, most / 2);
   std::ranges::partial_sort(sizes, sizes.begin() + kept);
   sizes.resize(kept);
 
@@ -188,6 +195,7 @@ ShownCoefficients shown_coefficients(const Model& model, std::size_t most) {
              .intercepts = model.intercepts,
              .has_intercept = model.has_intercept,
              .intercept_standard_errors = model.intercept_standard_errors};
+  if (outputs < model.outputs()) part.classes.resize(outputs);
   for (const auto& [size, j] : sizes) part.features.push_back(model.features[j]);
   for (std::int64_t k = 0; k < outputs; ++k) {
     for (const auto& [size, j] : sizes) {
@@ -200,10 +208,8 @@ ShownCoefficients shown_coefficients(const Model& model, std::size_t most) {
                           fmt::format("the {} largest of {}", kept, amount(columns, "feature"))};
   if (nonzero < columns)
     shown.caption += fmt::format(", {} of them zero", with_commas(columns - nonzero));
-  if (shown.rows.size() > most) {
-    shown.rows.resize(most);
-    shown.caption += ", for the first classes";
-  }
+  if (outputs < model.outputs())
+    shown.caption += fmt::format(", for the first {} classes", outputs);
   shown.caption += "; the model file has all";
   return shown;
 }

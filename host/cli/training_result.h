@@ -30,7 +30,7 @@ std::string separation_notice(const Model& model);
 std::string status_warning(const TrainingResult& result);
 std::string why_cpu(const TrainingResult& result);
 
-// All the coefficients, or the intercepts and the largest of the others up to `most` rows.
+// All the coefficients or, with more than `most` features or ten classes, the largest of some.
 struct ShownCoefficients {
   std::vector<GlmRow> rows;
   std::string caption;  // says what was left out

@@ -58,9 +58,8 @@ std::string paragraph(std::string_view text, std::string_view attributes = "") {
 }
 
 std::string coefficients_section(const TrainingResult& result) {
-  constexpr std::size_t kMostRows = 300;
   const Model& model = result.fit.model;
-  const auto [rows, caption] = shown_coefficients(model, kMostRows);
+  const auto [rows, caption] = shown_coefficients(model, model.outputs() == 1 ? 200 : 40);
   const std::string why_not = why_no_inference(model);
   TextRows cells = {{"Term", "Estimate", "Odds ratio"}};
   if (why_not.empty())
