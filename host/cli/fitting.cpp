@@ -30,8 +30,8 @@ std::vector<double> weights_by_class(const Arguments& arguments, const Names& cl
   for (const auto& [label, weight] : arguments.class_weights) {
     const auto index = find_class(classes, label);
     if (!index) {
-      throw UsageError(fmt::format("--class-weight: the data has no class '{}'; it has {}", label,
-                                   list_some(classes)));
+      throw UsageError(fmt::format("--class-weight: the data has no class {}; it has {}",
+                                   in_quotes(label), list_some(classes)));
     }
     weights[*index] = weight;
   }
@@ -145,7 +145,8 @@ void name_model(Model& model, const Dataset& data) {
 
 void throw_located(const BadValue& bad, const Dataset& data) {
   const std::string_view message = bad.what();
-  throw Error(fmt::format("{}, column '{}'{}", data.locate(bad.row), data.features.at(bad.column),
+  throw Error(fmt::format("{}, column {}{}", data.locate(bad.row),
+                          in_quotes(data.features.at(bad.column)),
                           message.substr(message.find(':'))));
 }
 

@@ -45,7 +45,7 @@ def test_columns_are_matched_by_name():
     assert predictions(FILES) == expected
     write_table("d.csv", ["a", "c"], x[:, 0], x[:, 2])
     write("p.csv", "earlier")
-    assert "'b'" in error(f"predict {FILES} --out p.csv")
+    assert '"b"' in error(f"predict {FILES} --out p.csv")
     assert Path("p.csv").read_text() == "earlier"
 
 

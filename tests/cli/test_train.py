@@ -126,7 +126,7 @@ def test_class_weights_go_by_label():
     assert theta_of(model()) == approx(newton(x, y, weights=3 - 2 * y)[0], abs=1e-6)
     run(f"{FIT} --class-weight balanced")
     assert theta_of(model()) == approx(newton(x, y, weights=1 / np.bincount(y)[y])[0], abs=1e-6)
-    assert "no class 'rich'" in error(f"{FIT} --class-weight rich=2", 2)
+    assert 'no class "rich"' in error(f"{FIT} --class-weight rich=2", 2)
 
 
 def test_init_is_matched_by_name():
@@ -178,7 +178,7 @@ def test_names_cannot_steer_the_terminal():
     for options in ["", "--summary", "--json"]:
         done = run(f"{FIT} {options}")
         assert "\x1b" not in done.stdout + done.stderr
-    assert "\x1b" not in error(f"{FIT} --label other", code=2)
+    assert "\x1b" not in error(f"{FIT} --label other")
 
 
 def test_progress_bar_shows_only_on_a_terminal():
