@@ -105,6 +105,15 @@ Json history_json(const Summary& summary) {
   return history;
 }
 
+template <class Results>
+Json skipped_json(const Results& results) {
+  Json reasons = Json::object();
+  for (const auto& one : results) {
+    if (!one.why_skipped.empty()) reasons[one.name] = one.why_skipped;
+  }
+  return reasons;
+}
+
 }  // namespace
 
 std::string training_json(const TrainingResult& result) {
@@ -154,12 +163,9 @@ std::string evaluation_json(const Evaluated& evaluated, const Model& model) {
 }
 
 std::string verification_json(const std::vector<Verification>& results, double tolerance) {
-  Json checked = Json::array(), skipped = Json::object();
+  Json checked = Json::array();
   for (const Verification& one : results) {
-    if (!one.why_skipped.empty()) {
-      skipped[one.name] = one.why_skipped;
-      continue;
-    }
+    if (!one.why_skipped.empty()) continue;
     checked.push_back({{"name", one.name},
                        {"passed", one.passed},
                        {"status", to_string(one.status)},
@@ -170,16 +176,13 @@ std::string verification_json(const std::vector<Verification>& results, double t
   return dump({{"passed", std::ranges::all_of(results, &Verification::passed)},
                {"tolerance", tolerance},
                {"backends", checked},
-               {"skipped", skipped}});
+               {"skipped", skipped_json(results)}});
 }
 
 std::string timing_json(const std::vector<Timing>& timings, const Shape& shape) {
-  Json timed = Json::array(), skipped = Json::object();
+  Json timed = Json::array();
   for (const Timing& one : timings) {
-    if (!one.why_skipped.empty()) {
-      skipped[one.name] = one.why_skipped;
-      continue;
-    }
+    if (!one.why_skipped.empty()) continue;
     timed.push_back({{"name", one.name},
                      {"step_seconds", one.step_seconds},
                      {"timed_rows", one.timed_rows},
@@ -194,7 +197,7 @@ std::string timing_json(const std::vector<Timing>& timings, const Shape& shape) 
                {"columns", shape.columns},
                {"bytes", shape.matrix_bytes()},
                {"backends", timed},
-               {"skipped", skipped}});
+               {"skipped", skipped_json(timings)}});
 }
 
 }  // namespace lrgpu::cli

@@ -49,6 +49,8 @@ Outcome attempt(std::span<char* const> words, std::unique_ptr<Job>& job) {
     return {run(words, job.get())};
   } catch (const UsageError& error) {
     return {kBadUsage, error.what()};
+  } catch (const OtherRankError&) {
+    return {kFailure};  // that rank has the message
   } catch (const std::bad_alloc&) {
     return {kFailure, "out of memory; --memory-limit streams the data"};
   } catch (const std::exception& error) {
