@@ -18,6 +18,7 @@ std::vector<Candidate> open_candidates(const Problem& problem) {
     Candidate& candidate = all.emplace_back(Candidate{name, problem.options});
     candidate.options.resources.device = device;
     candidate.options.resources.kernel = kernel;
+    candidate.may_decline = kernel == Kernel::single_pass && chosen.kernel != kernel;
     if (device == Device::reference) candidate.options.precision = Precision::automatic;
     try {
       candidate.engine = open_engine(candidate.options.resources);

@@ -28,8 +28,7 @@ double median_seconds(const Run& run) {
 }
 
 Timing time_candidate(const Problem& problem, const Candidate& candidate) {
-  Timing timing{candidate.name, candidate.why_skipped};
-  if (!candidate.engine) return timing;
+  Timing timing;
   Fit fit;
   const double fit_seconds = median_seconds([&] {
     fit = fit_problem(problem, candidate.options);
@@ -88,7 +87,7 @@ int run_bench(const Arguments& arguments) {
   std::vector<Timing> timings;
   for (const Candidate& candidate : open_candidates(problem)) {
     bar.announce(fmt::format("Timing {}...", candidate.name));
-    timings.push_back(time_candidate(problem, candidate));
+    timings.push_back(run_or_skip(candidate, [&] { return time_candidate(problem, candidate); }));
     timings.back().speed_up = timings[0].fit.fit_seconds / timings.back().fit.fit_seconds;
   }
   const Shape shape = problem.data.rows->shape();

@@ -145,10 +145,9 @@ int run_verify(const Arguments& arguments) {
   std::vector<Verification> results;
   for (const Candidate& candidate : candidates) {
     bar.announce(fmt::format("Checking {}...", candidate.name));
-    Verification result{.why_skipped = candidate.why_skipped};
-    if (candidate.engine)
-      result = results.empty() ? reference.check_self() : reference.check(candidate);
-    result.name = candidate.name;
+    Verification result = run_or_skip(candidate, [&] {
+      return results.empty() ? reference.check_self() : reference.check(candidate);
+    });
     result.passed &=
         worse(result.loss, worse(result.gradient, result.fit)) <= arguments.verify_tolerance;
     results.push_back(result);
