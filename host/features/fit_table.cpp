@@ -68,6 +68,7 @@ class ColumnFitter {
       throw Error(fmt::format("--sqrt: column {} holds text, not numbers", in_quotes(column.name)));
     }
     Levels levels = fit_levels(words);
+    if (const auto twins = levels.lookalikes()) note(column, *twins + " are different levels");
     // A converted file keeps the baseline that it was given.
     const auto kept = column.baseline > 0 && column.baseline < std::ssize(column.levels)
                           ? std::ranges::find(levels.names, column.levels[column.baseline])

@@ -154,6 +154,18 @@ void refuse_stray_rows(const Vocabulary& vocabulary, const Head& head) {
 
 }  // namespace
 
+std::optional<std::string> Levels::lookalikes() const {
+  Dictionary seen;
+  for (std::int32_t level = 0; level < std::ssize(names); ++level) {
+    std::string key = names[level];
+    if (key.ends_with('.')) key.pop_back();
+    // Single letters are often codes, in which case matters.
+    const std::int32_t twin = seen.add(key.size() > 1 ? lower_case(key) : key);
+    if (twin != level) return in_quotes(names[twin]) + " and " + in_quotes(names[level]);
+  }
+  return std::nullopt;
+}
+
 int Levels::find(const std::string& name, const std::string& option) const {
   Vocabulary known("", -1);
   known.freeze(names);
@@ -193,6 +205,12 @@ Levels fit_classes(const Vocabulary& labels, const Head& head, const FeatureOpti
                   "--categorical");
     }
     refuse_stray_rows(labels, head);
+    if (const auto twins = classes.lookalikes()) {
+      throw Error(
+          fmt::format("{}: the labels {} seem to be one class; spell them alike, or name column {} "
+                      "in --categorical",
+                      head.name, *twins, in_quotes(labels.column())));
+    }
   }
   if (std::ranges::is_permutation(classes.names, head.classes)) reorder(classes, head.classes);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +16,8 @@ struct Levels {
   std::vector<std::string> names;
   std::vector<std::int32_t> of_code;  // 0 for a word that only skipped rows had
 
+  // Two names that differ only in letter case or a final point, as text for a message, if any do.
+  std::optional<std::string> lookalikes() const;
   // The level that the user means by `name`. Throws Error, which opens with `option`.
   int find(const std::string& name, const std::string& option) const;
 };

@@ -4,6 +4,9 @@
 #include <charconv>
 #include <limits>
 
+#include "host/features/values.h"
+#include "lrgpu/error.h"
+
 namespace lrgpu {
 
 ColumnMap::ColumnMap(std::span<const std::int32_t> indices) {
@@ -54,6 +57,15 @@ Shape Plan::shape() const {
           .sparse = sparse,
           .has_labels = label_vocabulary >= 0,
           .has_weights = has_weights};
+}
+
+void require_distinct(std::span<const std::string> names, const std::string& owner) {
+  Dictionary seen;
+  for (const std::string& name : names) {
+    if (const std::int32_t next = seen.size(); seen.add(name) != next) {
+      throw Error(owner + " has two columns called " + in_quotes(name));
+    }
+  }
 }
 
 std::optional<std::int32_t> parse_index(std::string_view name) {

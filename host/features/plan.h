@@ -83,6 +83,9 @@ struct Plan {
   Shape shape() const;  // of parsed rows
 };
 
+// Throws Error, which opens with `owner`, if columns could not be told apart by these names.
+void require_distinct(std::span<const std::string> names, const std::string& owner);
+
 // The index that a feature's name spells, if it does.
 std::optional<std::int32_t> parse_index(std::string_view name);
 

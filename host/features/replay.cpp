@@ -28,6 +28,7 @@ bool has_own_names(const std::vector<std::string>& features) {
 // For a model without a schema: its features, a label, and what else the file holds for each row.
 Schema implied_schema(const Model& model, const Head& head, bool with_features) {
   Schema schema{.named = has_own_names(model.features)};
+  if (head.schema.named) require_distinct(model.features, "the model");
   if (with_features) {
     for (const std::string& name : model.features) schema.columns.push_back({name});
   }

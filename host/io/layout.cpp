@@ -201,7 +201,8 @@ class LayoutFinder {
     if (words > 0) {
       if (recurring > 0 && 2 * recurring >= texts && words == spoilt) return Verdict::data;
       if (numbers == 0 || words > numbers) return Verdict::header;
-      if (spoilt == 0 && numbers > 1 && numbers_rise(top)) return Verdict::header;
+      if (spoilt == 0 && numbers > 1 && !columns.back().recurs && numbers_rise(top))
+        return Verdict::header;
       return spoilt == words ? Verdict::data : Verdict::unclear;
     }
     if (numbers > 0) {
@@ -274,13 +275,15 @@ class LayoutFinder {
     return judge(above, first) == Verdict::header ? std::optional(above) : std::nullopt;
   }
 
-  // "#N/A,3,1" and "#ff0000,3,1" are rows; "# 2,3,1" and "#2,3,1" are comments.
+  // "#N/A,3,1", "#REF!,3,1" and "#ff0000,3,1" are rows; "# 2,3,1" and "#2,3,1" are comments.
   bool is_row_with_hash(const Record& record, std::size_t rows) const {
     const Cell& first = record.cells.front();
     if (!record.comment || !fits(record)) return false;
     if (first.kind == Kind::missing) return true;
-    return first.text.size() > 1 && first.text[1] != ' ' &&
-           !survey(record, rows).front().numeric() && judge(record, rows) == Verdict::data;
+    const std::string_view after = std::string_view(first.text).substr(1);
+    if (after.empty() || after.front() == ' ' || parse_any_number(after)) return false;
+    return judge(record, rows) != Verdict::header &&
+           (record.count(Kind::number) > 0 || !survey(record, rows).front().numeric());
   }
 
   // With no header to mark the table's top, a row with a fault must not pass for a title.

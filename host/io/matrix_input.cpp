@@ -16,14 +16,14 @@ namespace {
 Schema stored_schema(const BinFile& file, const std::string& name) {
   const BinDescription& description = file.description();
   Schema schema;
-  if (description.extra.empty()) return schema;
   try {
-    const auto extra = nlohmann::json::parse(description.extra);
+    const auto extra = nlohmann::json::parse(description.extra.empty() ? "{}" : description.extra);
     if (extra.contains("schema")) extra["schema"].get_to(schema);
     check_schema(schema, description.features, file.shape().outputs());
   } catch (const std::exception& error) {
     throw Error(fmt::format("{}: {}", name, error.what()));
   }
+  if (schema.empty()) require_distinct(description.features, name);
   const auto has = [&](Column::Role role) {
     return std::ranges::count(schema.columns, role, &Column::role) > 0;
   };

@@ -1,6 +1,4 @@
 // One data format, from the bytes to the features and back through a model.
-#include <cstdint>
-
 #include "host/features/block.h"
 #include "host/io/model_file.h"
 #include "tests/fuzz/harness.h"
@@ -41,6 +39,8 @@ FeatureOptions options_for(std::string_view bytes) {
   }
 }
 
+}  // namespace
+
 void check(std::string_view bytes) {
   // Text is told from its content half of the time.
   const bool told = kFormat == Format::delimited && bytes.size() / 12 % 2 == 0;
@@ -73,14 +73,4 @@ void check(std::string_view bytes) {
   replay(input, model, Labels::ignore);
 }
 
-}  // namespace
 }  // namespace lrgpu::fuzz
-
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  try {
-    lrgpu::fuzz::check({reinterpret_cast<const char*>(data), size});
-  } catch (const lrgpu::Error& error) {
-    lrgpu::fuzz::require(*error.what() != '\0', "an error has a message");
-  }
-  return 0;
-}

@@ -1,6 +1,4 @@
 // The model file, and reading data with whatever model it holds.
-#include <cstdint>
-
 #include "host/io/model_file.h"
 #include "tests/fuzz/harness.h"
 
@@ -16,6 +14,8 @@ std::string table_for(const Model& model) {
   }
   return header + "\n" + row + "\n" + row + "\n";
 }
+
+}  // namespace
 
 void check(std::string_view bytes) {
   const Model model = model_from_json(bytes);
@@ -33,14 +33,4 @@ void check(std::string_view bytes) {
   }
 }
 
-}  // namespace
 }  // namespace lrgpu::fuzz
-
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  try {
-    lrgpu::fuzz::check({reinterpret_cast<const char*>(data), size});
-  } catch (const lrgpu::Error& error) {
-    lrgpu::fuzz::require(*error.what() != '\0', "an error has a message");
-  }
-  return 0;
-}

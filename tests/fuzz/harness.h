@@ -8,6 +8,9 @@
 
 namespace lrgpu::fuzz {
 
+// Each target defines this.
+void check(std::string_view bytes);
+
 // The path of a file in memory that now holds these bytes.
 std::string file_with(std::string_view bytes);
 

@@ -123,6 +123,13 @@ TEST_F(Binary, ANpyWithLabelsIsUsedWhereItLies) {
   EXPECT_TRUE(refused(npy_bytes({{1}, {2}}), "has 2 rows, but", {}, labelled));
 }
 
+TEST_F(Binary, TwoColumnsOfOneNameAreRefused) {
+  write_bin(path_, *open("0 1:1 2:2\n1 2:3\n").rows, {.features = {"7", "7"}});
+  EXPECT_TRUE(refuses("file has two columns called \"7\"", [&] { open_dataset({{path_}}, {}); }));
+  const Model model{.classes = {"0", "1"}, .features = {"a", "a"}};
+  EXPECT_TRUE(refuses("the model has two columns", [&] { score("a,b,y\n1,2,0\n", model); }));
+}
+
 TEST_F(Binary, NanInABinIsAnError) {
   const std::vector<float> values = {1, 2, NAN, 4};
   const std::vector<std::int32_t> labels = {0, 1};

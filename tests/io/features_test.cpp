@@ -68,6 +68,11 @@ TEST_F(Features, TextBecomesLevelsAndMissingValuesAreFilledIn) {
             (std::vector<std::int64_t>{2, 5}));
 }
 
+TEST_F(Features, LevelsThatLookAlikeArePointedOut) {
+  EXPECT_TRUE(
+      has_note(open("t,y\nred,0\nRed,1\n").reading, "t: \"Red\" and \"red\" are different levels"));
+}
+
 TEST_F(Features, EverySpellingOfMissingIsMissing) {
   for (const char* cell : {"", "?", "NA", "na", "N/A", "#N/A", "NaN", "nan", "NULL", "\"\""}) {
     EXPECT_EQ(rows_of(open(fmt::format("x,y\n1,0\n{},1\n4,1\n", cell))).x[1][0], 2.5) << cell;

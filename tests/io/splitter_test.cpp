@@ -102,13 +102,13 @@ TEST(Splitter, TakesRunsOfBlanksAsOneDelimiter) {
 
 TEST(Numbers, AreReadAsStrtodReadsThem) {
   std::mt19937_64 random(3);
-  for (int trial = 0; trial < 100000; ++trial) {
+  for (int trial = 0; trial < 300000; ++trial) {
     const double value = trial % 4 == 0 ? std::bit_cast<double>(random() >> 2)
                                         : std::ldexp(static_cast<double>(random()), -(trial % 70));
     const int digits = static_cast<int>(random() % 20);
     const std::string number = trial % 2 == 0 ? fmt::format("{:.{}g}", value, digits)
                                               : fmt::format("{:.{}f}", -value, digits);
-    const std::string text = number + ",1234567,1234567,1234567,1234567";
+    const std::string text = number + "," + std::string(40, '7');
     double read = 0;
     ASSERT_EQ(scan_number(text.data(), text.data() + text.size(), '.', read),
               text.data() + number.size());
