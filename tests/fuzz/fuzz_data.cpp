@@ -1,5 +1,6 @@
 // One data format, from the bytes to the features and back through a model.
 #include "host/features/block.h"
+#include "host/io/bin_layout.h"
 #include "host/io/model_file.h"
 #include "tests/fuzz/harness.h"
 
@@ -39,9 +40,18 @@ FeatureOptions options_for(std::string_view bytes) {
   }
 }
 
+// A small sparse .bin may rightly have millions of columns. Naming them takes memory that the
+// reader checks for, but more than libFuzzer allows.
+bool is_very_wide(std::string_view bytes) {
+  bin::Header header;
+  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
+  return (header.flags & bin::kSparse) != 0 && header.columns > 5000 && header.columns <= INT32_MAX;
+}
+
 }  // namespace
 
 void check(std::string_view bytes) {
+  if (kFormat == Format::bin && is_very_wide(bytes)) return;
   // Text is told from its content half of the time.
   const bool told = kFormat == Format::delimited && bytes.size() / 12 % 2 == 0;
   const Input input{
