@@ -3,7 +3,7 @@
 #   scripts/fuzz.sh [SECONDS [TARGET...]]
 # SECONDS is for each target (600; 0 only builds). The targets are delimited, libsvm, npy, bin and
 # model. Inputs that fail are kept in build-fuzz/findings/; build-fuzz/fuzz_TARGET FILE runs one.
-# It needs Clang with libFuzzer and OpenMP (clang-22, libclang-rt-22-dev, libomp-22-dev), or set CXX.
+# It needs Clang with libFuzzer (clang-22 and libclang-rt-22-dev), or set CXX.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

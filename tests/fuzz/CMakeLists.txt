@@ -7,7 +7,7 @@ cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 include(${root}/cmake/dependencies.cmake)
 
 add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
-  -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -ffunction-sections -Wno-pass-failed)
+  -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -ffunction-sections -fopenmp-simd -Wno-pass-failed)
 add_link_options(-fsanitize=address,undefined -Wl,--gc-sections)
 
 file(GLOB sources CONFIGURE_DEPENDS
