@@ -11,6 +11,7 @@ from .peer import Peer, Run, Work
 from .results import TARGET, Trial
 
 _REPEAT_SECONDS = 0.3
+_SHORT_SECONDS = 1.5
 
 
 def least_seconds(work: Callable[[], float], first: float, repeats: int = 0) -> float:
@@ -82,6 +83,9 @@ class Search:
         objective, gap = self._gap_of(fetch())
         if gap <= TARGET:
             seconds = least_seconds(lambda: timed(self._run, setting, self._work)[0], seconds)
+        elif self._longest / 2 < seconds < _SHORT_SECONDS:
+            # This time may end the search, and one hiccup of the machine must not.
+            seconds = min(seconds, timed(self._run, setting, self._work)[0])
         stop = f", {'tol' if tolerances else 'max_iter'}={setting:g}" if setting else ""
         self._record(Trial(self._label + stop, seconds, objective))
         return Point(effort, seconds, gap)

@@ -72,6 +72,7 @@ def test_strides_types_weights_and_text_labels(problem, to_gpu):
         assert_array_equal(model.predict(gpu_x), model.predict(X))
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc"])
 def test_cross_validation(problem, to_gpu, scoring):
     X, y = problem(20_000, 12, dtype=np.float32)

@@ -179,11 +179,11 @@ def test_grid_search_in_other_processes_picks_what_scikit_learn_picks(problem):
 
 
 def test_callbacks_see_each_iteration_and_may_stop_the_fit(problem, capsys):
-    pytest.importorskip("sklearn.callback")
+    callback = pytest.importorskip("sklearn.callback")
     X, y = problem()
     accuracies = []
 
-    class StopAtTwo:
+    class StopAtTwo(callback.FitCallback):
         def setup(self, estimator, context): ...
         def teardown(self, estimator, context): ...
         def on_fit_task_begin(self, estimator, context): ...

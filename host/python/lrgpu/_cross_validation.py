@@ -17,6 +17,8 @@ from ._rows import Rows
 from ._training import Training, set_penalty
 
 _SKLEARN = Installed(linear_model.LogisticRegressionCV)
+# From 1.10, which brought `alphas`, the class weights count in the held-out scores too.
+_SCORES_CLASS_WEIGHTS = "alphas" in linear_model.LogisticRegressionCV._parameter_constraints
 
 
 class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
@@ -88,12 +90,16 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         c_values = self._c_values()
         rows = Rows.for_fit(self, X, y, sample_weight, offset)
 
+        score_weights = rows.weights
+        if _SCORES_CLASS_WEIGHTS and self.class_weight is not None:
+            by_class = np.take(self._options(rows).class_weights, to_host(rows.labels))
+            score_weights = by_class if rows.weights is None else by_class * rows.weights
         split_params, score_params = {}, {}
         if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", sample_weight=rows.weights, **params)
+            routed = process_routing(self, "fit", sample_weight=score_weights, **params)
             split_params, score_params = routed.splitter.split, routed.scorer.score
-        elif rows.weights is not None:
-            score_params = {"sample_weight": rows.weights}
+        elif score_weights is not None:
+            score_params = {"sample_weight": score_weights}
         scoring = (
             "accuracy" if self.scoring is None or is_word(self.scoring, "warn") else self.scoring
         )

@@ -89,7 +89,7 @@ class PathFitter:
         self._paths = Paths(weights, np.empty(shape), np.empty(shape, np.int32))
 
     def run(self, scoring: Any, score_params: dict[str, Any]) -> Paths:
-        # The library's held-out scores count the class weights, and scikit-learn's do not.
+        # The library's held-out scores count the class weights, and scikit-learn's may not.
         own_score = (
             scoring in ("accuracy", "neg_log_loss")
             and self._estimator.class_weight is None
