@@ -185,6 +185,7 @@ double cusparse_pass_seconds(const DataView& host_rows) {
 }
 
 std::shared_ptr<void> copy_to_gpu(const void* data, std::int64_t bytes) {
+  const gpu::DeviceScope scope(gpu::choose_gpu({}));
   void* copy = nullptr;
   LRGPU_CHECK(cudaMalloc(&copy, bytes));
   std::shared_ptr<void> owner(copy, cudaFree);
