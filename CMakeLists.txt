@@ -50,6 +50,7 @@ target_include_directories(lrgpu PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${PROJECT_SOURCE_DIR}/include>" $<INSTALL_INTERFACE:include>)
 target_link_libraries(lrgpu PRIVATE ${LRGPU_LINKED} ${LRGPU_GPU_LINKED})
 
+include(cmake/install.cmake)
 add_subdirectory(host/cli)
 if(SKBUILD)
   add_subdirectory(host/python)

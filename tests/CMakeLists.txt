@@ -17,6 +17,12 @@ target_compile_definitions(formats_tests PRIVATE
   LRGPU_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/formats/fixtures")
 lrgpu_add_tests(stats)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/device_tests.cmake)
-  include(device_tests.cmake)
+include(device_tests.cmake)
+
+add_test(NAME program COMMAND python3 -m pytest -q -p no:cacheprovider cli
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(program PROPERTIES ENVIRONMENT LR_GPU=$<TARGET_FILE:lr_gpu>)
+
+if(NOT LRGPU_SANITIZE)
+  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh ${PROJECT_BINARY_DIR})
 endif()

@@ -18,7 +18,7 @@ class Scale : public ReaderTest {
     const Dataset whole = open_dataset(input, options);
     input.threads = 1;
     std::vector<Dataset> parts(ranks);
-    testing::run_ranks(ranks, [&](Communicator& communicator) {
+    test::run_ranks(ranks, [&](Communicator& communicator) {
       parts[communicator.rank()] = open_dataset(input, options, &communicator);
     });
     Rows rows;
@@ -129,7 +129,7 @@ TEST_F(Scale, AFaultOnOneRankIsNamedWithItsLine) {
   for (int i = 0; i < 3000; ++i) text += fmt::format("{},{}\n", i, i % 2);
   const Input input{.files = {write(text + "12O,1\n")}, .threads = 1};
   std::string message;
-  testing::run_ranks(2, [&](Communicator& communicator) {
+  test::run_ranks(2, [&](Communicator& communicator) {
     try {
       open_dataset(input, {}, &communicator);
     } catch (const std::exception& error) {

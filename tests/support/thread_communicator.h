@@ -10,7 +10,7 @@
 
 #include "lrgpu/communicator.h"
 
-namespace lrgpu::testing {
+namespace lrgpu::test {
 
 class ThreadCommunicator final : public Communicator {
  public:
@@ -68,4 +68,4 @@ inline void run_ranks(int ranks, const std::function<void(Communicator&)>& body)
   for (auto& thread : threads) thread.get();
 }
 
-}  // namespace lrgpu::testing
+}  // namespace lrgpu::test

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian 12 or Ubuntu 24.04 and later. The other scripts source it.
+
+build_packages=(g++ cmake ninja-build libtbb-dev libhwy-dev libfmt-dev libeigen3-dev libcli11-dev
+  nlohmann-json3-dev libfast-float-dev zlib1g-dev libbz2-dev liblzma-dev libzstd-dev
+  libopenmpi-dev openmpi-bin python3-venv)
+test_packages=(ccache libgtest-dev libgmock-dev libbenchmark-dev libcsv-dev libopenblas-dev
+  libboost-context-dev liblinear-tools python3-dev)
+
+install_packages() {
+  local missing=() package sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Into .venv/, which goes first on the PATH.
+install_python_packages() {
+  [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+  .venv/bin/pip install --quiet --disable-pip-version-check --no-compile "$@"
+  PATH=$PWD/.venv/bin:$PATH
+}
+
+# Where there is no CUDA Toolkit, puts NVIDIA's own wheels of it in .cuda/. The driver is left alone.
+install_cuda() {
+  local toolkit=$PWD/.cuda/nvidia/cu13 library
+  if command -v nvcc >/dev/null; then return; fi
+  if [[ -x /usr/local/cuda/bin/nvcc ]]; then
+    PATH=/usr/local/cuda/bin:$PATH
+    return
+  fi
+  if [[ ! -e $toolkit/lib64 ]]; then
+    echo "Installing the CUDA Toolkit in .cuda/"
+    install_python_packages --upgrade --target .cuda \
+      'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,cublas,cusparse]==13.0.*'
+    for library in "$toolkit"/lib/*.so.*; do ln -sf "${library##*/}" "${library%%.so.*}.so"; done
+    ln -s lib "$toolkit/lib64"
+  fi
+  PATH=$toolkit/bin:$PATH
+  export CUDAToolkit_ROOT=$toolkit
+}
