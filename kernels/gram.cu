@@ -35,7 +35,9 @@ void add_upper_triangles(Queue& queue, Blas& blas, const DeviceRows& rows, const
       block += side * side;
     }
   };
-  for_each_margin_tile(queue, rows, point.theta, stride * sizeof(Real) + sizeof(double), add_tile);
+  DeviceRows used = rows;
+  if (!point.with_offsets) used.offsets = nullptr;
+  for_each_margin_tile(queue, used, point.theta, stride * sizeof(Real) + sizeof(double), add_tile);
 }
 
 void mirror(const Queue& queue, double* blocks, std::int64_t count, std::int64_t side) {

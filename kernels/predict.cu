@@ -15,10 +15,12 @@ void write_predictions(const Queue& queue, const Margins<double>& margins, Predi
       return;
     }
     const Softmax<double> softmax = margins.softmax(i);
+    double spoilt = 0;  // NaN if some margin is not finite
+    for (int k = 0; k < width; ++k) spoilt += 0 * margins.of_class(i, k);
     for (int k = 0; k < width; ++k) {
       const double z = margins.of_class(i, k);
-      line[k] =
-          what == Prediction::probabilities ? softmax.probability(z) : softmax.log_probability(z);
+      line[k] = spoilt + (what == Prediction::probabilities ? softmax.probability(z)
+                                                            : softmax.log_probability(z));
     }
   });
 }

@@ -45,7 +45,8 @@ struct Evaluation {
 // Where curvature is taken. theta is on the host.
 struct Point {
   std::span<const double> theta;
-  int held_out = kNoFold;  // rows of this fold are left out
+  int held_out = kNoFold;    // rows of this fold are left out
+  bool with_offsets = true;  // only gram() can do without
 };
 
 // A block of the Hessian. A row's curvature in it is p_k * ((k == l) - p_l); with two classes the
@@ -156,7 +157,8 @@ class ResidentBackend : public Backend {
   virtual void load(const RowSource& source, RowRange rows) = 0;
   // Appends to `out`, which has weights, the rows that sample() would keep.
   virtual void append_sample(const SampleRule& rule, RowBuffer& out) = 0;
-  // In float64. Needs no labels. `out` is on the host or on this back end's device.
+  // In float64. Needs no labels. A margin that is not finite makes its row's probabilities NaN.
+  // `out` is on the host or on this back end's device.
   virtual void predict(std::span<const double> theta, Prediction what, double* out) = 0;
 
   // For a source that nothing else needs.

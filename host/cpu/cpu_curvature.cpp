@@ -35,7 +35,8 @@ std::vector<double> cpu_gram(const HostRows& rows, const Shape& shape, const Poi
             parallel_for(pieces, inner_threads, [&](std::int64_t index, int /*thread*/) {
               const auto [at, count] = share(tile.count, index, pieces);
               if (count == 0) return;
-              if (p == 0) blocks[index].take_probabilities({tile.first + at, count});
+              if (p == 0)
+                blocks[index].take_probabilities({tile.first + at, count}, point.with_offsets);
               for (std::int64_t r = 0; r < count; ++r) {
                 // Rows this flat add nothing but subnormal numbers, which are slow.
                 const double h = std::abs(blocks[index].curvature(pairs[p], r, point.held_out));

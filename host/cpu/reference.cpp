@@ -99,7 +99,8 @@ class ReferenceBackend final : public HostBackend {
     std::vector<double> total(pairs.size() * side() * side()), block(total);
     for (std::int64_t i = 0; i < shape_.rows; ++i) {
       const std::vector<double> u = centred(i, centre);
-      const std::vector<double> log_p = log_probabilities(margins(i, point.theta.data(), true));
+      const std::vector<double> log_p =
+          log_probabilities(margins(i, point.theta.data(), point.with_offsets));
       double* line = block.data();
       for (const ClassPair& pair : pairs) {
         const double h = curvature(i, point, log_p, pair);
@@ -162,8 +163,10 @@ class ReferenceBackend final : public HostBackend {
         out = std::copy(z.begin() + class_of(0), z.end(), out);
         continue;
       }
+      const bool finite =
+          std::ranges::all_of(z, [](double margin) { return std::isfinite(margin); });
       for (const double log_p : log_probabilities(z)) {
-        *out++ = what == Prediction::probabilities ? std::exp(log_p) : log_p;
+        *out++ = !finite ? NAN : what == Prediction::probabilities ? std::exp(log_p) : log_p;
       }
     }
   }

@@ -19,8 +19,8 @@ void RowBlock::take_margins(RowRange range, bool with_offsets) {
   }
 }
 
-void RowBlock::take_probabilities(RowRange range) {
-  take_margins(range, true);
+void RowBlock::take_probabilities(RowRange range, bool with_offsets) {
+  take_margins(range, with_offsets);
   const std::int64_t count = range.count;
   top_.assign(z_.begin(), z_.begin() + count);
   total_.assign(count, 0);

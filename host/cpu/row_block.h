@@ -15,8 +15,7 @@ class RowBlock {
       : rows_(rows), coefficients_(coefficients), classes_(rows.data.classes) {}
 
   void take_margins(RowRange range, bool with_offsets);
-  // Margins with offsets, then probabilities.
-  void take_probabilities(RowRange range);
+  void take_probabilities(RowRange range, bool with_offsets = true);
 
   // By class, and by position in the block.
   double margin(int k, std::int64_t r) const { return z_[k * range_.count + r]; }

@@ -17,11 +17,18 @@ constexpr double kFinestTolerance = 1e-16;
 // Where the classes are separated, or one row lies 1e9 deviations out, the decrement vanishes while
 // each Newton step still moves some margin by 1. At an optimum, steps move margins by about 1e-3.
 constexpr double kLongStep = 0.05;
-constexpr int kMostLongSteps = 300;
+constexpr int kMostLongSteps = 700;
 // Relative to the help that a step gives some rows, the harm that it may do others and still prove
 // separation: at once, or when rounding lets the steps get no purer.
 constexpr double kNoHarm = 1e-11;
 constexpr double kLittleHarm = 1e-6;
+
+bool moves_one_column(std::span<const double> step, const Problem& problem, double reach) {
+  for (std::size_t i = problem.shape.columns; i < step.size(); i += problem.side()) {
+    if (std::abs(step[i]) > kLittleHarm * reach) return false;
+  }
+  return leading_columns(step, *problem.columns, kLittleHarm).size() == 1;
+}
 
 }  // namespace
 
@@ -64,7 +71,11 @@ bool Search::steps_are_long() {
   std::vector<double> step = minimiser.direction();
   const LeadRange leads = minimiser.hessians().level().pass().lead_range(step);
   if (std::max(leads.most, -leads.least) <= kLongStep) return false;
-  if (goal_.look_for_separation && -leads.least < least_harm_ * leads.most) {
+  // A step in one column alone proves nothing: that column's signs have said no already. It only
+  // looks pure because one of its values dwarfs the rest.
+  if (goal_.look_for_separation && moves_one_column(step, problem_, leads.most)) {
+    least_harm_ = 1;
+  } else if (goal_.look_for_separation && -leads.least < least_harm_ * leads.most) {
     least_harm_ = -leads.least / leads.most;
     purest_step_ = std::move(step);
     if (least_harm_ < kNoHarm && !prove_separation(purest_step_, kNoHarm)) {
@@ -91,7 +102,7 @@ void Search::judge() {
     } else {
       steps_were_short_ = close;
       if (!separation_ && least_harm_ < kLittleHarm &&
-          (minimiser.stalled() || minimiser.rule().damped())) {
+          (minimiser.stalled() || minimiser.rule().damped() || long_steps_ >= kMostLongSteps)) {
         prove_separation(purest_step_, kLittleHarm);
       }
     }

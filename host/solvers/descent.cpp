@@ -24,14 +24,11 @@ double steepest_curvature(Problem& problem, const DescentPlan& plan) {
     trace += plan.columns[j].scale *
              (problem.columns->variance[j] + std::pow(problem.columns->mean[j] - centre[j], 2));
   }
-  if (columns > 1024 || problem.shape.has_offsets) return most * trace;
+  if (columns > 1024) return most * trace;
 
-  const std::vector<double> zero(problem.shape.parameters());
-  const ClassPair first{};
-  const std::vector<double> gram =
-      problem.all().pass().gram({zero}, {&first, 1}, centre, Arithmetic::float64);
+  const std::vector<double> gram = second_moments(problem.all(), centre);
   const Eigen::Map<const Eigen::MatrixXd> sums(gram.data(), side, side);
-  const Eigen::MatrixXd moments = scale.asDiagonal() * sums * scale.asDiagonal() / gram.back();
+  const Eigen::MatrixXd moments = scale.asDiagonal() * sums * scale.asDiagonal();
   Eigen::VectorXd v =
       Eigen::VectorXd::NullaryExpr(side, [](Eigen::Index i) { return 0.5 + row_uniform(0, i); });
   for (int step = 0; step < 50; ++step) v = moments * v.normalized();

@@ -14,9 +14,11 @@ constexpr std::int64_t kMostFullParameters = 6000;
 // A float32 Gram matrix, scaled to a unit diagonal, is off by about 1e-6 in norm.
 constexpr double kLeastFloat32Eigenvalue = 2e-5;
 
-// Moves the centre to the mean under the curvature, if it is so far from it that digits are lost.
-bool recentre(std::vector<double>& centre, std::span<const ClassPair> pairs,
+// Notes the columns' sizes under the curvature: rounding in rows far from the boundary is harmless.
+// Moves the centre to their means, if it is so far from them that digits are lost, and says so.
+bool recentre(Problem& problem, std::span<const ClassPair> pairs,
               const std::vector<double>& blocks) {
+  std::vector<double>& centre = problem.gram_centre;
   const std::size_t columns = centre.size(), side = columns + 1;
   std::vector<double> first(side), second(side);
   for (std::size_t p = 0; p < pairs.size(); ++p) {
@@ -27,10 +29,14 @@ bool recentre(std::vector<double>& centre, std::span<const ClassPair> pairs,
       second[j] += block[j * side + j];
     }
   }
+  if (!(first[columns] > 0)) return false;
+  std::vector<double> squares(columns);
   bool far = false;
   for (std::size_t j = 0; j < columns; ++j) {
-    far |= first[j] / first[columns] * first[j] > 0.999 * second[j];
+    squares[j] = second[j] / first[columns] + centre[j] * centre[j];
+    far |= problem.options.intercept && first[j] / first[columns] * first[j] > 0.999 * second[j];
   }
+  problem.set_mean_squares(squares);
   for (std::size_t j = 0; j < columns && far; ++j) centre[j] += first[j] / first[columns];
   return far;
 }
@@ -70,8 +76,7 @@ Hessian take_hessian(Problem& problem, Level& level, const Point& point, Form fo
       }
       hessian.centre = centre;
       hessian.values = level.pass().gram(point, pairs, centre, arithmetic);
-      if (!problem.options.intercept || !recentre(centre, pairs, hessian.values) ||
-          centre == hessian.centre) {
+      if (!recentre(problem, pairs, hessian.values) || centre == hessian.centre) {
         break;
       }
     }
@@ -82,6 +87,17 @@ Hessian take_hessian(Problem& problem, Level& level, const Point& point, Form fo
   const double scale = 1 / problem.weight(point.held_out);
   for (double& value : hessian.values) value *= scale;
   return hessian;
+}
+
+std::vector<double> second_moments(Level& level, std::span<const double> centre) {
+  // At zero every row has the same curvature.
+  const std::vector<double> zero(level.shape().parameters());
+  const ClassPair first{};
+  std::vector<double> moments = level.pass().gram({.theta = zero, .with_offsets = false},
+                                                  {&first, 1}, centre, Arithmetic::float64);
+  const double total = moments.back();
+  for (double& moment : moments) moment /= total;
+  return moments;
 }
 
 std::vector<std::int64_t> free_parameters(const Problem& problem, int first_class) {

@@ -25,6 +25,9 @@ struct Hessian {
 Hessian take_hessian(Problem& problem, Level& level, const Point& point, Hessian::Form form,
                      Arithmetic arithmetic, int first_class = 0);
 
+// The weighted mean of u * u^T, with u = (x - centre, 1), in float64.
+std::vector<double> second_moments(Level& level, std::span<const double> centre);
+
 // The entries of theta that may move, class after class from `first_class` on.
 std::vector<std::int64_t> free_parameters(const Problem& problem, int first_class);
 

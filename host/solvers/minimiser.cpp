@@ -231,11 +231,13 @@ bool Minimiser::advance() {
 
 bool Minimiser::plan() {
   const int steps = iterations();
-  if (level_ == 0 && steps >= 10 && steps % 5 == 0 && gap_ > 100 * aim_ &&
-      hessians_.improve(steps * problem_.all().evaluation_seconds() +
-                        HessianSource::kCheapSeconds)) {
-    take_hessian();
-  } else if (wants_hessian() || (hessian_->form != hessians_.form())) {
+  // Slow progress earns a better Hessian, if that costs no more than the passes still to come.
+  const bool crawling = steps >= 2 && decreases_[steps - 1] > 0.1 * decreases_[steps - 2];
+  const bool slow =
+      level_ == 0 && (crawling || backtracks_ > 0) && gap_ > (steps >= 10 ? 100 * aim_ : 1e-3);
+  const double to_come = (steps + 8) * problem_.all().evaluation_seconds();
+  const bool improved = slow && hessians_.improve(std::max(to_come, HessianSource::kCheapSeconds));
+  if (improved || wants_hessian() || hessian_->form != hessians_.form()) {
     take_hessian();
   }
   if (needs_float64() && widen()) return false;
@@ -251,7 +253,7 @@ bool Minimiser::plan() {
     recovering_ = false;
   }
   const int patience = hessian_->form == Form::full ? 4 : std::max(20, steps / 4);
-  if (advance() && idle_steps_ < patience) return true;
+  if (advance() && (idle_steps_ < patience || newton_)) return true;
   if (gap_ > aim_) return recover();
   stalled_ = true;
   return true;

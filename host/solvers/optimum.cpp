@@ -9,9 +9,15 @@
 namespace lrgpu {
 namespace {
 
-// How far above the optimum a sample's own solution is expected to lie, relative to it.
+// How far above the optimum a sample's own solution is expected to lie, about.
 double sampling_gap(const Problem& problem, const Level& sample) {
   return static_cast<double>(problem.side()) / sample.shape().rows;
+}
+
+// What a ridge of 1 costs.
+double spread(const Problem& problem, std::span<const double> theta) {
+  const double* variance = problem.on_host({}).variance;
+  return problem.host_vectors.run(vector_ops::WeightedSquares{theta.data(), variance}) / 2;
 }
 
 // Without a penalty: holds the aliased columns at zero, checks that on all the rows with the fit's
@@ -75,17 +81,27 @@ std::vector<double> starting_point(Problem& problem, const Penalty& penalty,
     const double tolerance = 0.2 * sampling_gap(problem, sample);
     HessianSource hessians(problem, index, penalty.l1 > 0);
     Search search(problem, index, hessians, slight, theta, {tolerance, tolerance, 100});
-    converge(sample, hessians, {&search, 1}, nullptr);
-    theta = search.minimiser.theta();
+    for (int round = 0; round < 4; ++round) {
+      converge(sample, hessians, {&search, 1}, nullptr);
+      const Score& score = search.minimiser.scores().trained;
+      if (round > 0 && score.errors == 0) break;
+      theta = search.minimiser.theta();
+      // Classes that barely overlap need coefficients so large that the penalty is no longer
+      // slight.
+      const double loss = score.loss / problem.total_weight;
+      if (index > 1 || slight.ridge * spread(problem, theta) < 0.05 * loss) break;
+      slight.ridge /= 20;
+      search.set_penalty(slight);
+    }
   }
   if (initial.empty()) return theta;
 
   // Far out, where no row has any curvature, a given start is worse than none.
   Level& judge = problem.levels[std::min<std::size_t>(1, problem.levels.size() - 1)];
   const double allowance =
-      &judge == &problem.all() ? 1 : 1 + 3 * problem.shape.outputs() * sampling_gap(problem, judge);
+      &judge == &problem.all() ? 0 : 2 * problem.shape.outputs() * sampling_gap(problem, judge);
   if (objective_at(problem, judge, penalty, initial) <=
-      allowance * objective_at(problem, judge, penalty, theta)) {
+      allowance + objective_at(problem, judge, penalty, theta)) {
     theta.assign(initial.begin(), initial.end());
   }
   return theta;

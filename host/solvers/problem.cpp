@@ -11,6 +11,8 @@ namespace {
 constexpr std::int64_t kRowsPerColumn = 40;
 constexpr std::int64_t kFewestRowsPerColumn = 8;
 constexpr std::int64_t kSmallestSample = 2000;
+// With fewer, the rare levels of a table are fitted so badly that it takes two more passes.
+constexpr std::int64_t kRowsForRareLevels = 16'000;
 constexpr std::int64_t kPilotRows = 4096;
 // Past this, a Hessian takes over 130 MB, and its Gram matrix as long as hundreds of passes.
 constexpr std::int64_t kMostFactoredColumns = 4096;
@@ -128,7 +130,7 @@ Problem::Problem(Backend& rows, const Options& options)
   arithmetic = gram_arithmetic = wide ? Arithmetic::float64 : Arithmetic::float32;
   gram_centre = options.intercept ? columns->mean : std::vector<double>(shape.columns);
 
-  mean_square_ = vectors.upload(vectors.spread(mean_square, 1));
+  set_mean_squares(mean_square);
   host_variance_ = vectors.spread(columns->variance, 0);
   variance_ = vectors.upload(host_variance_);
   set_units(options.standardize ? all().columns().deviations()
@@ -142,7 +144,8 @@ Problem::~Problem() {
 void Problem::draw_samples() {
   Backend& rows = all().pass(0);
   const std::int64_t fewest = std::max(kFewestRowsPerColumn * side(), kSmallestSample);
-  std::int64_t size = std::max({shape.rows / 16, kRowsPerColumn * side(), 2 * kSmallestSample});
+  std::int64_t size = std::max(
+      {shape.rows / 16, kRowsPerColumn * side(), std::min(shape.rows / 4, kRowsForRareLevels)});
   size = std::min({size, shape.rows / 2, rows.sample_limit()});
   if (size < fewest) return;
   const ColumnStats pilot = measure_pilot(rows, kPilotRows);

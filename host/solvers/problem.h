@@ -72,6 +72,10 @@ class Problem {
   Penalty on_host(Penalty penalty) const;
   // About how large the terms are that a margin is summed from.
   double term_size(const double* theta) const;
+  // The columns' mean squares, for term_size().
+  void set_mean_squares(std::span<const double> squares) {
+    mean_square_ = vectors.upload(vectors.spread(squares, 1));
+  }
 
   // The entries of one output's theta that may move, the intercept first and the baselines last.
   std::vector<std::int64_t> free_entries() const;

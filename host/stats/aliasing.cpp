@@ -8,14 +8,10 @@
 namespace lrgpu {
 
 Aliasing::Aliasing(Problem& problem, Level& level) : problem_(problem) {
-  // At zero every row has the same curvature, and every class the same block.
-  const std::vector<double> zero(problem.shape.parameters());
   const std::int64_t columns = problem.shape.columns;
   const std::vector<double>& centre =
       problem.options.intercept ? problem.columns->mean : problem.gram_centre;
-  const ClassPair first{};
-  const std::vector<double> gram =
-      level.pass().gram({zero}, {&first, 1}, centre, Arithmetic::float64);
+  const std::vector<double> gram = second_moments(level, centre);
 
   problem.held.clear();
   dependencies_ = Cholesky({gram.data(), problem.side()}, problem.free_entries(),

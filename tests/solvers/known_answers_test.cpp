@@ -133,6 +133,7 @@ TEST_P(KnownAnswers, OneValueFarOut) {
   }
   const Table two{.x = {0, 1e100}, .y = {0, 1}};
   EXPECT_EQ(fit(two).summary.accuracy, 1);
+  EXPECT_EQ(fit(two).summary.status, Status::converged);
 }
 
 TEST_P(KnownAnswers, BadValuesAreLocated) {

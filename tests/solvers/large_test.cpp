@@ -30,15 +30,18 @@ TEST_P(LargeData, OrdinaryProblemsTakeSevenPasses) {
   for (const char* kind : {"independent", "narrow", "table-raw", "table-scaled", "embeddings"}) {
     expect_optimal({kind, rows_for_speed(60'000), columns(60)}, {.c = 1}, 7);
   }
-  const Fit plain = expect_optimal({"table-raw", rows_for_speed(60'000), columns(100)}, {}, 7);
+  const Fit plain = expect_optimal({"table-raw", 100'000, slow() ? 40 : 100}, {}, 7);
   EXPECT_EQ(plain.model.aliased.size(), 3);  // one of each full set of flags
 }
 
 TEST_P(LargeData, HardProblemsTakeFifteen) {
-  for (const char* kind : {"rare-labels", "rare-columns", "periodic-rows", "heavy-tails"}) {
-    expect_optimal({kind, rows_for_speed(100'000) * (kind[5] == 'l' ? 4 : 1)}, {.c = 1}, 15);
+  for (const char* kind : {"rare-labels", "periodic-rows", "heavy-tails"}) {
+    expect_optimal({kind, slow() ? 60'000 : 800'000}, {.c = 1}, 15);
   }
-  if (!slow()) expect_optimal({"nearly-separable", 200'000}, {}, 15);
+  // With fewer rows these two are separable, which is another problem.
+  if (gpu_is_emulated()) return;
+  expect_optimal({"rare-columns", 800'000}, {.c = 1}, 15);
+  expect_optimal({"nearly-separable", 800'000}, {}, 15);
 }
 
 TEST_P(LargeData, NearTwinsAreFittedNotAliased) {
