@@ -192,7 +192,7 @@ class CpuBackend final : public HostBackend {
 
   template <class T>
   std::vector<Chosen> choose_as(const SampleRule& rule) const {
-    constexpr std::int64_t kBlockRows = 1024;
+    constexpr std::int64_t kBlockRows = 256;
     const std::vector<T> centre = padded_copy<T>(rule.centre), scale = padded_copy<T>(rule.scale);
     double of_zeros = 0;
     for (std::int64_t j = 0; j < shape_.columns; ++j) {

@@ -21,8 +21,6 @@ Buffer<A> zeros(std::int64_t size) {
 template <class Products, class A>
 void run_pass(const HostRows& rows, RowRange range, const Coefficients& coefficients,
               std::span<const int> held_out, double* sums) {
-  // Few enough terms that a float32 sum of them loses no more than the terms themselves have.
-  constexpr std::int64_t kBlockRows = 1024;
   constexpr bool kNarrow = std::is_same_v<A, float>;
   Products products(rows, range, coefficients);
   TileLoss<A> loss(rows.data, coefficients, held_out);
@@ -31,9 +29,12 @@ void run_pass(const HostRows& rows, RowRange range, const Coefficients& coeffici
   A* gradient = kNarrow ? narrow.data() : reinterpret_cast<A*>(sums);
 
   for (std::int64_t first = range.first; first < range.end();) {
-    for (const std::int64_t stop = std::min(first + kBlockRows, range.end()); first < stop;) {
-      const int count = std::min<std::int64_t>(products.most_rows, range.end() - first);
-      products.move_to(first, count);
+    const std::int64_t block = kBlockRows / products.most_rows * products.most_rows;
+    const std::int64_t stop = std::min(first + block, range.end());
+    loss.read_block({first, stop - first});
+    while (first < stop) {
+      const int count = std::min<std::int64_t>(products.most_rows, stop - first);
+      products.move_to(first, count, true);
       products.margins(z.data());
       loss.apply(first, count, z.data());
       products.add_gradient(z.data(), gradient);
@@ -51,7 +52,7 @@ void run_margins(const HostRows& rows, RowRange range, const Coefficients& coeff
   Buffer<A> z = zeros<A>(coefficients.outputs * kTileRows);
   for (std::int64_t done = 0; done < range.count; done += products.most_rows) {
     const int count = std::min<std::int64_t>(products.most_rows, range.count - done);
-    products.move_to(range.first + done, count);
+    products.move_to(range.first + done, count, false);
     products.margins(z.data());
     for (int k = 0; k < coefficients.outputs; ++k) {
       const double intercept = coefficients.intercepts[k];

@@ -8,6 +8,7 @@
 #endif
 
 #include <array>
+#include <bit>
 
 #include "host/cpu/simd_vector-inl.h"
 
@@ -16,60 +17,105 @@ namespace lrgpu::simd::HWY_NAMESPACE {
 
 constexpr int kTileRows = 128;
 
+// Asks for the rows ahead while the present ones are worked on. The requests go in address order
+// and at an even pace: four rows at a time, as they are used, reached 60% of the bandwidth.
+struct Lookahead {
+  std::uintptr_t next = 0, step = 0;
+
+  template <int Requests>
+  HWY_INLINE void advance() {
+    LRGPU_UNROLL for (int i = 0; i < Requests; ++i, next += step) {
+      __builtin_prefetch(std::bit_cast<const void*>(next));
+    }
+  }
+};
+
 // Walks over dense rows a tile at a time, and sums along each of them.
 template <class T, class A>
 class DenseTile {
  public:
   static constexpr int kGroup = 4;  // rows that share each load of the coefficients
 
-  DenseTile(const HostRows& rows, RowRange range)
-      : tail_(rows.data.x.columns), rows_(rows), last_(range.end() - 1) {
-    // The tile in use and the rows being fetched fit in the L1 cache.
-    constexpr std::int64_t kTileBytes = 12 << 10, kAheadBytes = 6 << 10;
-    const std::int64_t row_bytes = std::max<std::int64_t>(1, rows.data.x.columns * sizeof(T));
-    const std::int64_t fitting = kTileBytes / row_bytes;
-    most_rows = fitting >= kMostLanes ? std::min<int>(kTileRows, fitting / kMostLanes * kMostLanes)
-                : row_bytes <= 4096   ? kMostLanes
-                                      : kGroup;
-    ahead_ = std::clamp<std::int64_t>(kAheadBytes / row_bytes, kGroup, kTileRows);
+  // The tile in use and the rows being fetched fit in the L1 cache.
+  static constexpr std::int64_t kTileBytes = 8192;
+
+  // Enough requests for that many vectors, if each row is gone through `sweeps` times.
+  static constexpr int requests(int vectors, int sweeps) {
+    return (vectors * kLanes<A> * sizeof(T) + 64 * sweeps - 1) / (64 * sweeps);
   }
 
-  void move_to(std::int64_t first, int count) {
-    count_ = count;
-    const int pointers = count + kGroup + ahead_;
-    if (rows_.index == nullptr && first + pointers <= last_) {
-      const T* row = rows_.dense<T>(first);
-      const std::int64_t stride = rows_.data.x.row_stride;
-      for (int r = 0; r < pointers; ++r, row += stride) row_[r] = row;
-    } else {
-      for (int r = 0; r < pointers; ++r) row_[r] = rows_.dense<T>(std::min(first + r, last_));
-    }
+  DenseTile(const HostRows& rows, RowRange range)
+      : tail_(rows.data.x.columns),
+        rows_(rows),
+        last_(range.end() - 1),
+        row_bytes_(std::max<std::int64_t>(1, rows.data.x.columns * sizeof(T))),
+        scattered_(rows.index != nullptr || rows.data.x.row_stride > 2 * rows.data.x.columns ||
+                   rows.data.x.row_stride < 0) {
+    const std::int64_t fitting = kTileBytes / row_bytes_;
+    most_rows = fitting >= kMostLanes ? std::min<int>(kTileRows, fitting / kMostLanes * kMostLanes)
+                : row_bytes_ <= 4096  ? kMostLanes
+                                      : kGroup;
+    ahead_ = std::clamp<std::int64_t>(kTileBytes / row_bytes_, kGroup, kTileRows);
   }
+
+  // The work on each row will make `row_requests` requests.
+  void move_to(std::int64_t first, int count, double row_requests) {
+    count_ = count;
+    if (scattered_) {
+      for (int r = 0; r < count + kGroup + ahead_; ++r) {
+        row_[r] = rows_.dense<T>(std::min(first + r, last_));
+      }
+      lookahead_.next = std::bit_cast<std::uintptr_t>(this);
+      return;
+    }
+    const T* row = rows_.dense<T>(first);
+    const std::int64_t stride = rows_.data.x.row_stride;
+    for (int r = 0; r < count; ++r) row_[r] = row + r * stride;
+    for (int r = count; r % kGroup != 0; ++r) row_[r] = row;
+    lookahead_ = {std::bit_cast<std::uintptr_t>(row) + kTileBytes + most_rows * row_bytes_,
+                  static_cast<std::uintptr_t>(stride * sizeof(T) / row_requests + 0.9)};
+  }
+
+  std::int64_t vectors() const { return tail_.first / kLanes<A> + 1; }
 
   // out[s * kTileRows + row] = sum over columns, built up as sum = term(sum, x, s, column).
-  template <int Sums, bool Prefetch, class Term>
+  template <int Sums, int Sweeps, class Term>
   HWY_INLINE void sum_rows(const Term& term, A* out) {
+    scattered_ ? sweep<Sums, 0>(term, out) : sweep<Sums, requests(kGroup, Sweeps)>(term, out);
+  }
+
+  // With no requests, it fetches the listed rows that come next.
+  template <int Sums, int Requests, class Term>
+  HWY_INLINE void sweep(const Term& term, A* out) {
     constexpr int kN = kLanes<A>, kWidth = kN >= kGroup ? kN / kGroup : kN;
     const Tail<A, T> tail = tail_;
+    Lookahead lookahead = lookahead_;
     for (int first = 0; first < count_; first += kGroup) {
       const T* const* row = &row_[first];
       const T* const* next = row + ahead_;
       Vec<A> sum[Sums][kGroup], x[kGroup];
-      LRGPU_UNROLL for (int r = 0; r < kGroup; ++r) {
-        if (Prefetch) __builtin_prefetch(next[r] + tail.first);
-        x[r] = tail(row[r] + tail.first);
-        LRGPU_UNROLL for (int s = 0; s < Sums; ++s) {
-          sum[s][r] = term(splat<A>(0), x[r], s, tail.first);
-        }
+      LRGPU_UNROLL for (int s = 0; s < Sums; ++s) {
+        LRGPU_UNROLL for (int r = 0; r < kGroup; ++r) sum[s][r] = splat<A>(0);
       }
       for (std::int64_t j = 0; j < tail.first; j += kN) {
+        lookahead.advance<Requests>();
         LRGPU_UNROLL for (int r = 0; r < kGroup; ++r) {
-          if (Prefetch) __builtin_prefetch(next[r] + j);
+          if (Requests == 0) __builtin_prefetch(next[r] + j);
           x[r] = load<A>(row[r] + j);
         }
         LRGPU_UNROLL for (int s = 0; s < Sums; ++s) {
           LRGPU_UNROLL for (int r = 0; r < kGroup; ++r) sum[s][r] = term(sum[s][r], x[r], s, j);
         }
+      }
+      lookahead.advance<Requests>();
+      LRGPU_UNROLL for (int r = 0; r < kGroup; ++r) {
+        if (Requests == 0) {
+          __builtin_prefetch(next[r] + tail.first);
+          __builtin_prefetch(std::bit_cast<const char*>(next[r]) + row_bytes_ - 1);
+        }
+        x[r] = tail(row[r] + tail.first);
+        LRGPU_UNROLL for (int s = 0; s < Sums; ++s) sum[s][r] =
+            term(sum[s][r], x[r], s, tail.first);
       }
       LRGPU_UNROLL for (int s = 0; s < Sums; ++s) {
         A* to = &partial_[s][first * kWidth];
@@ -82,6 +128,7 @@ class DenseTile {
         }
       }
     }
+    lookahead_ = lookahead;
     for (int s = 0; s < Sums; ++s) {
       for (int first = 0; first < count_; first += kN) {
         store(fold<kWidth>(&partial_[s][first * kWidth]), out + s * kTileRows + first);
@@ -96,6 +143,7 @@ class DenseTile {
 
   Tail<A, T> tail_;
   int count_ = 0;
+  Lookahead lookahead_;
   std::array<const T*, 2 * kTileRows + kGroup> row_{};
 
  private:
@@ -111,7 +159,8 @@ class DenseTile {
   }
 
   const HostRows& rows_;
-  std::int64_t last_;
+  std::int64_t last_, row_bytes_;
+  bool scattered_;
   int ahead_;
   alignas(64) A partial_[kMostSums][kTileRows * 4] = {};
 };
@@ -123,17 +172,28 @@ class DenseProducts : public DenseTile<T, A> {
       : DenseTile<T, A>(rows, range),
         theta_(reinterpret_cast<const A*>(coefficients.values.data())),
         outputs_(coefficients.outputs),
-        stride_(coefficients.output_stride) {}
+        stride_(coefficients.output_stride) {
+    const std::int64_t vectors = this->vectors();
+    for (int k = 0; k < outputs_; k += block_at(k)) {
+      margin_requests_ += vectors * this->requests(Tile::kGroup, 2) / double{Tile::kGroup};
+      gradient_requests_ +=
+          (vectors - 1) / 4 * this->requests(4, 2) + this->requests((vectors - 1) % 4 + 1, 2);
+    }
+  }
+
+  void move_to(std::int64_t first, int count, bool with_gradient) {
+    Tile::move_to(first, count, margin_requests_ + (with_gradient ? gradient_requests_ : 0));
+  }
 
   void margins(A* z) {
     for (int k = 0; k < outputs_;) {
       const int block = block_at(k);
       if (block == 1) {
-        k == 0 ? margins_of<1, true>(k, z) : margins_of<1, false>(k, z);
+        margins_of<1>(k, z);
       } else if (block == 2) {
-        k == 0 ? margins_of<2, true>(k, z) : margins_of<2, false>(k, z);
+        margins_of<2>(k, z);
       } else if constexpr (kHas32Registers) {
-        k == 0 ? margins_of<kBlock, true>(k, z) : margins_of<kBlock, false>(k, z);
+        margins_of<kBlock>(k, z);
       }
       k += block;
     }
@@ -154,7 +214,8 @@ class DenseProducts : public DenseTile<T, A> {
   }
 
  private:
-  static constexpr int kBlock = DenseTile<T, A>::kMostSums;
+  using Tile = DenseTile<T, A>;
+  static constexpr int kBlock = Tile::kMostSums;
 
   // Outputs that are computed together, from output k on.
   int block_at(int k) const {
@@ -169,10 +230,9 @@ class DenseProducts : public DenseTile<T, A> {
     }
   };
 
-  template <int Outputs, bool Prefetch>
+  template <int Outputs>
   HWY_NOINLINE void margins_of(int k, A* z) {
-    this->template sum_rows<Outputs, Prefetch>(DotTerm{theta_ + k * stride_, stride_},
-                                               z + k * kTileRows);
+    this->template sum_rows<Outputs, 2>(DotTerm{theta_ + k * stride_, stride_}, z + k * kTileRows);
   }
 
   template <int Outputs>
@@ -198,25 +258,34 @@ class DenseProducts : public DenseTile<T, A> {
   HWY_INLINE void strip(std::int64_t j, const A* residuals, A* gradient) {
     constexpr int kN = kLanes<A>;
     const Tail<A, T> tail = this->tail_;
-    Vec<A> sum[Outputs][Vectors], x[Vectors];
-    LRGPU_UNROLL for (int k = 0; k < Outputs; ++k) {
+    // A lone output needs more sums in flight than it has vectors. Rows past the end of the tile
+    // have a residual of zero.
+    constexpr int kRows = Outputs == 1 ? 2 : 1;
+    Lookahead lookahead = this->lookahead_;
+    Vec<A> sum[kRows * Outputs][Vectors], x[Vectors];
+    LRGPU_UNROLL for (int k = 0; k < kRows * Outputs; ++k) {
       LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) sum[k][v] = splat<A>(0);
     }
-    for (int r = 0; r < this->count_; ++r) {
-      const T* row = this->row_[r] + j;
-      LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) {
-        x[v] = EndsRow && v == Vectors - 1 ? tail(row + v * kN) : load<A>(row + v * kN);
-      }
-      LRGPU_UNROLL for (int k = 0; k < Outputs; ++k) {
-        const Vec<A> residual = splat(residuals[k * kTileRows + r]);
+    for (int first = 0; first < this->count_; first += kRows) {
+      LRGPU_UNROLL for (int r = 0; r < kRows; ++r) {
+        lookahead.advance<Tile::requests(Vectors, 2)>();
+        const T* row = this->row_[first + r] + j;
         LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) {
-          sum[k][v] = hn::MulAdd(x[v], residual, sum[k][v]);
+          x[v] = EndsRow && v == Vectors - 1 ? tail(row + v * kN) : load<A>(row + v * kN);
+        }
+        LRGPU_UNROLL for (int k = 0; k < Outputs; ++k) {
+          const Vec<A> residual = splat(residuals[k * kTileRows + first + r]);
+          LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) {
+            sum[k + r][v] = hn::MulAdd(x[v], residual, sum[k + r][v]);
+          }
         }
       }
     }
+    this->lookahead_ = lookahead;
     LRGPU_UNROLL for (int k = 0; k < Outputs; ++k) {
       LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) {
-        add_to(gradient + k * stride_ + j + v * kN, sum[k][v]);
+        add_to(gradient + k * stride_ + j + v * kN,
+               kRows == 1 ? sum[k][v] : hn::Add(sum[0][v], sum[kRows - 1][v]));
       }
     }
   }
@@ -224,6 +293,7 @@ class DenseProducts : public DenseTile<T, A> {
   const A* theta_;
   int outputs_;
   std::int64_t stride_;
+  double margin_requests_ = 0, gradient_requests_ = 0;  // for each row
 };
 
 // Sparse products wait on scattered loads, so float64 costs nothing more.
@@ -236,7 +306,7 @@ class SparseProducts {
         outputs_(coefficients.outputs),
         line_(outputs_) {}
 
-  void move_to(std::int64_t first, int count) {
+  void move_to(std::int64_t first, int count, bool /*with_gradient*/) {
     first_ = first;
     count_ = count;
   }

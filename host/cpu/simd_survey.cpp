@@ -26,8 +26,9 @@ void distances_of(const HostRows& rows, RowRange range, DistanceTerm<T> term, do
   T sums[kTileRows];
   for (std::int64_t done = 0; done < range.count; done += tile.most_rows) {
     const int count = std::min<std::int64_t>(tile.most_rows, range.count - done);
-    tile.move_to(range.first + done, count);
-    tile.template sum_rows<1, true>(term, sums);
+    tile.move_to(range.first + done, count,
+                 tile.vectors() * tile.requests(tile.kGroup, 1) / double{tile.kGroup});
+    tile.template sum_rows<1, 1>(term, sums);
     std::copy_n(sums, count, out + done);
   }
 }
