@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED CONFIG)
 
+# Optimising the tests' own code takes far longer than it saves.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Og>)
+
 # A GoogleTest program from the .cpp files of one folder.
 function(lrgpu_add_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)

@@ -123,14 +123,19 @@ HessianSource::HessianSource(Problem& problem, std::size_t fit_level, bool l1, i
     improve(std::max(fit_level == 0 ? 0.02 : 0.002,
                      4 * problem.levels[fit_level].evaluation_seconds()));
   }
+  // Blocks are rough whatever their sample, and there are many of them.
+  if (form_ == Form::blocks && level_ + 1 < problem.levels.size() &&
+      problem.levels[level_ + 1].shape().rows >= 20 * problem.side()) {
+    ++level_;
+  }
 }
 
 std::shared_ptr<const Hessian> HessianSource::take(const Point& point) {
   const bool shared = models_ > 1 && (level_ != fit_level_ || seconds() > kCheapSeconds);
   if (!shared || !latest_) {
-    latest_ = std::make_shared<Hessian>(
-        take_hessian(problem_, level(), {point.theta, shared ? kNoFold : point.held_out}, form_,
-                     problem_.gram_arithmetic, first_class()));
+    latest_ = std::make_shared<Hessian>(take_hessian(
+        problem_, problem_.levels[level_], {point.theta, shared ? kNoFold : point.held_out}, form_,
+        problem_.gram_arithmetic, first_class()));
   }
   return latest_;
 }
@@ -148,11 +153,13 @@ bool HessianSource::spoilt(const Cholesky& factor) {
 
 bool HessianSource::improve(double budget) {
   if (form_ == Form::blocks && problem_.shape.parameters() <= kMostFullParameters) {
-    if (seconds(Form::full, level_) > budget) return false;
+    const std::size_t level = std::min(level_, fit_level_ + 1);
+    if (seconds(Form::full, level) > budget) return false;
     form_ = Form::full;
+    level_ = level;
   } else {
-    if (level_ == fit_level_ || seconds(form_, fit_level_) > budget) return false;
-    level_ = fit_level_;
+    if (level_ == fit_level_ || seconds(form_, level_ - 1) > budget) return false;
+    --level_;
   }
   expire();
   return true;

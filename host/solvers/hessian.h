@@ -47,7 +47,8 @@ class HessianSource {
   bool spoilt(const Cholesky& factor);
 
   Hessian::Form form() const { return form_; }
-  Level& level() const { return problem_.levels[level_]; }
+  // The rows to check a step on: the next sample down, unless Hessians come from the fit's own.
+  Level& level() const { return problem_.levels[std::min(level_, fit_level_ + 1)]; }
   // Softmax is the same with one class held still, unless L1 tells the classes apart.
   int first_class() const { return problem_.shape.outputs() > 1 && !l1_ ? 1 : 0; }
   // As Level::evaluation_seconds().

@@ -178,6 +178,11 @@ double Minimiser::drift() const {
   return std::abs(current_.scores.trained.loss - loss_at_hessian_) / current_.scores.trained.loss;
 }
 
+// Softmax's blocks are rough from the start, and cost too much to keep any fresher.
+bool Minimiser::stale() const {
+  return drift() > kFreshDrift * (hessian_->form == Form::blocks ? 4 : 1);
+}
+
 // A new Hessian has to wait until the evaluations since the last one have cost about as much.
 bool Minimiser::wants_hessian() const {
   if (!hessian_) return true;
@@ -185,8 +190,9 @@ bool Minimiser::wants_hessian() const {
   const double cost = hessians_.seconds();
   if (newton_ || hessians_.suits_newton()) return true;
   const double spent = steps_since_hessian_ * problem_.levels[level_].evaluation_seconds();
-  if (drift() > kFreshDrift) return 2 * spent >= cost || steps_since_hessian_ >= 8;
-  return steps_since_hessian_ >= std::max(8, iterations() / 2) && drift() > 1e-4 && spent >= cost;
+  if (stale()) return 2 * spent >= cost || steps_since_hessian_ >= 8;
+  return steps_since_hessian_ >= std::max(8, iterations() / 2) && drift() > 1e-4 && spent >= cost &&
+         gap_ > 1000 * aim_;
 }
 
 void Minimiser::take_hessian() {
@@ -207,7 +213,7 @@ void Minimiser::take_hessian() {
 void Minimiser::find_direction() {
   const bool partial = hessian_->form != Form::full;
   double decrease = std::abs(rule_->direct(current_.theta.get(), current_.gradient.get(),
-                                           partial || drift() > kFreshDrift, direction_.get()));
+                                           partial || stale(), direction_.get()));
   if (partial && level_ == 0) {
     // With a diagonal, true gaps were up to five times the extrapolated ones.
     decrease = hessian_->form == Form::blocks ? extrapolate(decreases_, decrease, 1)
@@ -233,8 +239,10 @@ bool Minimiser::plan() {
   const int steps = iterations();
   // Slow progress earns a better Hessian, if that costs no more than the passes still to come.
   const bool crawling = steps >= 2 && decreases_[steps - 1] > 0.1 * decreases_[steps - 2];
-  const bool slow =
-      level_ == 0 && (crawling || backtracks_ > 0) && gap_ > (steps >= 10 ? 100 * aim_ : 1e-3);
+  const bool early = steps < 10;  // and softmax's blocks always begin slowly
+  const bool slow = level_ == 0 && (crawling || backtracks_ > 0) &&
+                    gap_ > (early ? 1e-3 : 100 * aim_) &&
+                    !(early && hessians_.form() == Form::blocks);
   const double to_come = (steps + 8) * problem_.all().evaluation_seconds();
   const bool improved = slow && hessians_.improve(std::max(to_come, HessianSource::kCheapSeconds));
   if (improved || wants_hessian() || hessian_->form != hessians_.form()) {
@@ -242,7 +250,7 @@ bool Minimiser::plan() {
   }
   if (needs_float64() && widen()) return false;
   find_direction();
-  if (gap_ <= aim_ && level_ == 0 && drift() > kFreshDrift) {  // an old Hessian cannot be the judge
+  if (gap_ <= aim_ && level_ == 0 && stale()) {  // an old Hessian cannot be the judge
     take_hessian();
     find_direction();
   }

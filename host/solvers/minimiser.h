@@ -71,6 +71,7 @@ class Minimiser {
   bool plan();
   bool wants_hessian() const;
   double drift() const;
+  bool stale() const;
   void take_hessian();
   void find_direction();
   bool advance();

@@ -81,6 +81,7 @@ class PathWalker {
       if (interrupted && index > first) return false;
       record(index, searches);
       if (interrupted) return false;
+      if (start.empty() && settled(index, last)) break;
     }
     return true;
   }
@@ -93,6 +94,15 @@ class PathWalker {
   void forget_best() { best_theta_.clear(); }
 
  private:
+  // On a second walk: the loss has risen twice since the best point, and none ahead looks better.
+  bool settled(std::size_t index, std::size_t last) const {
+    const auto loss = [&](std::size_t at) { return path_.points[at].mean_log_loss; };
+    bool rising = index >= path_.best + 2U && loss(index) > loss(index - 1);
+    for (std::size_t ahead = index + 1; ahead <= last; ++ahead)
+      rising &= loss(ahead) > loss(path_.best);
+    return rising;
+  }
+
   Penalty penalty_at(std::size_t index, int fold) const {
     return penalty_for(problem_, path_.points[index].c, problem_.weight(fold));
   }

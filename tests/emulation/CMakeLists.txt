@@ -30,7 +30,8 @@ include(${PROJECT_SOURCE_DIR}/kernels/sources.cmake)
 add_library(lrgpu_emulated STATIC $<TARGET_OBJECTS:lrgpu_host> ${LRGPU_GPU_HOST_SOURCES}
   ${LRGPU_GPU_KERNEL_SOURCES} libraries.cpp runtime.cpp simt.cpp)
 set_source_files_properties(${LRGPU_GPU_KERNEL_SOURCES} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
-  "-xc++;-O1;-Wno-unknown-pragmas;-include;${CMAKE_CURRENT_SOURCE_DIR}/cuda_language.h")
+  "-xc++;-Wno-unknown-pragmas;-include;${CMAKE_CURRENT_SOURCE_DIR}/cuda_language.h")
+target_compile_options(lrgpu_emulated PRIVATE -O1)
 target_compile_definitions(lrgpu_emulated PRIVATE THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)
 target_include_directories(lrgpu_emulated PRIVATE shadow ${LRGPU_CBLAS_HEADERS}
   PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
