@@ -50,7 +50,8 @@ __global__ void __launch_bounds__(kBlock)
       fault = kRepeatedColumn;
     }
     if (fault != kNoFault) {
-      atomicMax(worst, static_cast<unsigned long long>((rows.count - i) * kFaults + fault));
+      const unsigned long long code = (rows.count - i) * kFaults + fault;
+      atomicMax(worst, code);
     }
   }
 }

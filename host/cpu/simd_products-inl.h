@@ -111,7 +111,7 @@ class DenseTile {
       LRGPU_UNROLL for (int r = 0; r < kGroup; ++r) {
         if (Requests == 0) {
           __builtin_prefetch(next[r] + tail.first);
-          __builtin_prefetch(std::bit_cast<const char*>(next[r]) + row_bytes_ - 1);
+          __builtin_prefetch(reinterpret_cast<const char*>(next[r]) + row_bytes_ - 1);
         }
         x[r] = tail(row[r] + tail.first);
         LRGPU_UNROLL for (int s = 0; s < Sums; ++s) sum[s][r] =
@@ -173,11 +173,11 @@ class DenseProducts : public DenseTile<T, A> {
         theta_(reinterpret_cast<const A*>(coefficients.values.data())),
         outputs_(coefficients.outputs),
         stride_(coefficients.output_stride) {
-    const std::int64_t vectors = this->vectors();
+    const std::int64_t vectors = this->vectors(), strips = (vectors - 1) / 4;
     for (int k = 0; k < outputs_; k += block_at(k)) {
       margin_requests_ += vectors * this->requests(Tile::kGroup, 2) / double{Tile::kGroup};
       gradient_requests_ +=
-          (vectors - 1) / 4 * this->requests(4, 2) + this->requests((vectors - 1) % 4 + 1, 2);
+          strips * this->requests(4, 2) + this->requests((vectors - 1) % 4 + 1, 2);
     }
   }
 

@@ -160,6 +160,7 @@ Dataset Fitting::fit_table(Reader& reader) const {
                     head.name, plan.width, kMaxSparseTableColumns));
   }
   std::vector<bool> categorical;
+  categorical.reserve(schema.columns.size());
   for (const Column& column : schema.columns) categorical.push_back(!column.levels.empty());
   for (const std::string& name : options.categorical) {
     categorical[find_column(head, name, "--categorical")] = true;
@@ -170,6 +171,7 @@ Dataset Fitting::fit_table(Reader& reader) const {
   const int classes = static_cast<int>(dataset.classes.size());
   ColumnFitter fitter(head, plan, parsed);
   std::vector<Feed> feeds;
+  feeds.reserve(positions.size());
   for (const int j : positions) {
     feeds.push_back(fitter.fit(schema.columns[j], plan.fields[j], categorical[j]));
   }

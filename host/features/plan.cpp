@@ -70,8 +70,8 @@ void require_distinct(std::span<const std::string> names, const std::string& own
 
 std::optional<std::int32_t> parse_index(std::string_view name) {
   std::uint32_t index = 0;
-  const char* last = name.data() + name.size();
-  const auto [stop, error] = std::from_chars(name.data(), last, index);
+  const char *first = name.data(), *last = first + name.size();
+  const auto [stop, error] = std::from_chars(first, last, index);
   if (error != std::errc() || stop != last || index >= std::numeric_limits<std::int32_t>::max()) {
     return std::nullopt;
   }

@@ -180,7 +180,7 @@ void RowWriter::finish() {
   for (std::int64_t i = 0; i < block_.rows; ++i) {
     const double weight = plan_.has_weights ? block_.weights[i] : 1;
     const double* row = block_.values.data() + i * width;
-    for (std::int64_t j = 0; j < width; ++j) sums[j] += weight * (row[j] == row[j] ? row[j] : 0);
+    for (std::int64_t j = 0; j < width; ++j) sums[j] += weight * (std::isnan(row[j]) ? 0 : row[j]);
   }
   for (std::int64_t j = 0; j < width; ++j) block_.tally.slots[j].sum = sums[j];
 }

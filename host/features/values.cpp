@@ -24,9 +24,8 @@ std::optional<double> parse_number(std::string_view text, char decimal) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   if (text.empty() || text.back() == ',') return std::nullopt;
   double value = 0;
-  const char* last = text.data() + text.size();
-  return scan_number(text.data(), last, decimal, value) == last ? std::optional(value)
-                                                                : std::nullopt;
+  const char *first = text.data(), *last = first + text.size();
+  return scan_number(first, last, decimal, value) == last ? std::optional(value) : std::nullopt;
 }
 
 std::optional<double> parse_any_number(std::string_view text) {
@@ -36,8 +35,8 @@ std::optional<double> parse_any_number(std::string_view text) {
 bool is_infinite(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   double value = 0;
-  const char* last = text.data() + text.size();
-  return fast_float::from_chars(text.data(), last, value).ptr == last && std::isinf(value);
+  const char *first = text.data(), *last = first + text.size();
+  return fast_float::from_chars(first, last, value).ptr == last && std::isinf(value);
 }
 
 std::string spell_number(double value) {

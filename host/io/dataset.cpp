@@ -52,7 +52,7 @@ Dataset fit_indexed_table(Reader& reader, const Fitting& fitting) {
   const Matrix matrix{.name = reader.head.name,
                       .format = reader.head.format,
                       .shape = rows->shape(),
-                      .rows = [rows](RowRange) { return rows; },
+                      .rows = [rows = rows](RowRange) { return rows; },
                       .features = entries.features,
                       .classes = entries.classes,
                       .label = entries.reading.label};

@@ -80,11 +80,11 @@ class LayoutFinder {
 
     std::optional<Record> header;
     std::size_t top = first;
-    if (input_.header != false && judge_first_row(first)) {
-      header = records_[first++];
-    } else if (first > 0 && input_.header != false && (header = header_above(first))) {
+    const bool is_header = input_.header != false && judge_first_row(first);
+    if (!is_header && first > 0 && input_.header != false) header = header_above(first);
+    if (header) {
       --top;
-    } else if (input_.header == true) {
+    } else if (is_header || input_.header == true) {
       header = records_[first++];
     } else {
       const std::size_t plain = first;

@@ -23,7 +23,7 @@ class Tokens {
   bool next_line() {
     while (!has_token() && at_ != end_) {
       at_ = std::find_if(at_, end_, is_line_end);
-      if (at_ != end_ && *at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+      if (at_ != end_) at_ = past_line_end(at_, end_);
       ++line_;
     }
     return at_ != end_;

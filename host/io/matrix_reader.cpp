@@ -124,7 +124,7 @@ class ShardRows {
                     const RowWriter& writer) const {
     double zero = 0;
 #pragma omp simd reduction(+ : zero)
-    for (std::size_t k = 0; k < values.size(); ++k) zero += values[k] * 0;
+    for (const auto value : values) zero += value * 0;
     if (zero == 0) return true;
     if (shard_.nan_is_missing) return false;
     const auto k =

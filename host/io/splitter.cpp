@@ -31,7 +31,7 @@ bool opens_field(std::string_view text, std::size_t at, char delimiter) {
 bool Splitter::next_record() {
   fault_ = Fault::none;
   for (skip_padding(); at_ != end_ && is_line_end(*at_); skip_padding()) {
-    if (*at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+    at_ = past_line_end(at_, end_);
     ++line_;
   }
   has_field_ = at_ != end_;

@@ -12,6 +12,11 @@ namespace lrgpu {
 
 inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
+// Steps over the LF, CR or CRLF that begins at `at`.
+inline const char* past_line_end(const char* at, const char* end) {
+  return at + (*at == '\r' && at + 1 != end && at[1] == '\n' ? 2 : 1);
+}
+
 // Follows RFC 4180, and also takes LF and CR as line ends, skips blank lines and trims the blanks
 // around a field. A quote is special only where it opens a field.
 class Splitter {

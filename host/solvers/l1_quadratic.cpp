@@ -58,8 +58,8 @@ class L1Quadratic {
     double nearest = 1;
     for (const std::int64_t i : support) nearest = std::min(nearest, reach(i, direction));
     // Going on past the first zero can settle many entries at once.
-    for (double length = 1; length > std::max(nearest, 1e-3); length /= 3) {
-      if (move(support, direction, length, true)) return false;
+    for (const double length : {1.0, 0.3, 0.1, 0.03, 0.01, 0.003}) {
+      if (length > nearest && move(support, direction, length, true)) return false;
     }
     move(support, direction, nearest, false);
     return nearest == 1;

@@ -301,6 +301,7 @@ std::vector<bool> evaluate_together(Level& level, std::span<Minimiser* const> mi
   }
   level.pass().evaluate(evaluations, least);
   std::vector<bool> moved;
+  moved.reserve(minimisers.size());
   for (std::size_t m = 0; m < minimisers.size(); ++m) {
     moved.push_back(minimisers[m]->receive(evaluations[m], least));
   }

@@ -22,7 +22,7 @@ double spread(const Problem& problem, std::span<const double> theta) {
 
 // Without a penalty: holds the aliased columns at zero, checks that on all the rows with the fit's
 // first pass, and fits.
-Solution fit_identified(Problem& problem, const Penalty& none, std::vector<double> start,
+Solution fit_identified(Problem& problem, const Penalty& none, const std::vector<double>& start,
                         const Goal& goal, Monitor* monitor) {
   const bool suspect = problem.levels.size() == 1 || problem.least_eigenvalue < 1e-4 ||
                        std::ranges::count(problem.columns->variance, 0.0) > 0;
@@ -111,9 +111,9 @@ Solution find_optimum(Problem& problem, const Penalty& penalty, std::span<const 
                       const Goal& goal, Monitor* monitor) {
   problem.held.clear();
   if (monitor != nullptr) monitor->history.clear();
-  std::vector<double> start = starting_point(problem, penalty, initial);
+  const std::vector<double> start = starting_point(problem, penalty, initial);
   if (penalty.l1 == 0 && penalty.l2 == 0) {
-    return fit_identified(problem, penalty, std::move(start), goal, monitor);
+    return fit_identified(problem, penalty, start, goal, monitor);
   }
   HessianSource hessians(problem, 0, penalty.l1 > 0);
   Search search(problem, 0, hessians, penalty, start, goal);

@@ -150,7 +150,8 @@ void Problem::draw_samples() {
   if (size < fewest) return;
   const ColumnStats pilot = measure_pilot(rows, kPilotRows);
   do {
-    const SampleRule rule = sample_rule(pilot, labels, total_weight, size, levels.size());
+    const SampleRule rule =
+        sample_rule(pilot, labels, total_weight, size, options.seed + levels.size());
     levels.emplace_back(levels.back().pass().sample(rule));
     size = size < 2 * fewest ? 0 : std::max(size / 8, fewest);
   } while (size > 0);

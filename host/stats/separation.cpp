@@ -60,7 +60,7 @@ std::vector<std::int64_t> leading_columns(std::span<const double> direction,
   for (std::size_t j = 0; j < count; ++j) {
     if (effect[j] > least) leading.push_back(j);
   }
-  std::ranges::stable_sort(leading, std::greater(), [&](std::int64_t j) { return effect[j]; });
+  std::ranges::sort(leading, {}, [&](std::int64_t j) { return std::pair(-effect[j], j); });
   return leading;
 }
 

@@ -39,7 +39,8 @@ Placement::Placement(const RowSource& source, const Options& options) {
     const Shape total = total_shape(shape, ranks);
     // Sparse fits take about eight times the passes, and many classes make a pass dearer.
     const double work = static_cast<double>(total.bytes()) * (total.sparse ? 8 : 1) *
-                        (1 + total.outputs() / 4) / (ranks != nullptr ? ranks->size() : 1);
+                        std::max(1.0, total.outputs() / 4.0) /
+                        (ranks != nullptr ? ranks->size() : 1);
     resources.device = on_device ? Device::gpu : Device::cpu;
     try {
       if (!on_device && repays_gpu(work, options)) engine = open_gpu(resources);

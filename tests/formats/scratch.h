@@ -30,7 +30,7 @@ class ScratchTest : public testing::Test {
 };
 
 template <class F>
-testing::AssertionResult refuses(std::string_view cause, F f) {
+testing::AssertionResult refuses(std::string_view cause, const F& f) {
   try {
     f();
   } catch (const Error& error) {

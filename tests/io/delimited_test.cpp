@@ -13,8 +13,7 @@ TEST_F(Delimited, EveryWayOfSavingATableWithAHeaderGivesTheSameRows) {
   for (const char* text : {
            "a,b,y\n1.5,20,0\n-2.25,30,1\n3,45,0\n",
            "a,b,y\n1.5,20,0\n-2.25,30,1\n3,45,0",
-           "\xef\xbb\xbf"
-           "a,b,y\r\n1.5,20,0\r\n-2.25,30,1\r\n3,45,0\r\n",
+           "\357\273\277a,b,y\r\n1.5,20,0\r\n-2.25,30,1\r\n3,45,0\r\n",
            "a,b,y\r1.5,20,0\r-2.25,30,1\r3,45,0\r",
            "a\tb\ty\n1.5\t20\t0\n-2.25\t30\t1\n3\t45\t0\n",
            "a|b|y\n1.5|20|0\n-2.25|30|1\n3|45|0\n",

@@ -95,9 +95,8 @@ TEST_P(Properties, SameBitsOnAnyNumberOfThreads) {
 
 TEST_P(Properties, ColumnMajorEqualsRowMajor) {
   Table table = random_table(300, 19, 2, 10);
-  std::vector<double> transposed;
-  for (std::int64_t at = 0; at < std::ssize(table.x); ++at)
-    transposed.push_back(table.at(at % 300, at / 300));
+  std::vector<double> transposed(table.x.size());
+  for (int at = 0; at < 300 * 19; ++at) transposed[at] = table.at(at % 300, at / 300);
   DataView view = table.view();
   view.x = {300, 19, Element::float64, Memory::host, transposed.data(), 1, 300};
   EXPECT_EQ(fit(view).model.coefficients, fit(table).model.coefficients);
