@@ -123,8 +123,9 @@ class ShardRows {
   bool check_finite(std::span<const double> values, std::span<const std::int32_t> columns,
                     const RowWriter& writer) const {
     double zero = 0;
+    const double* data = values.data();
 #pragma omp simd reduction(+ : zero)
-    for (const auto value : values) zero += value * 0;
+    for (std::size_t k = 0; k < values.size(); ++k) zero += data[k] * 0;
     if (zero == 0) return true;
     if (shard_.nan_is_missing) return false;
     const auto k =
