@@ -10,7 +10,7 @@
 
 #include <numeric>
 
-#include "host/cpu/simd_products-inl.h"
+#include "host/cpu/simd_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lrgpu::simd::HWY_NAMESPACE {

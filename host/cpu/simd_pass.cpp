@@ -6,6 +6,7 @@
 #include <hwy/foreach_target.h>
 
 #include "host/cpu/simd_loss-inl.h"
+#include "host/cpu/simd_products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lrgpu::simd::HWY_NAMESPACE {

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "host/cpu/simd_survey.cpp"
 #include <hwy/foreach_target.h>
 
-#include "host/cpu/simd_products-inl.h"
+#include "host/cpu/simd_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lrgpu::simd::HWY_NAMESPACE {
