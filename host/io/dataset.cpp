@@ -83,7 +83,8 @@ Dataset open_dataset(const Input& input, const FeatureOptions& options,
   if (is_matrix(*first, input.format)) {
     std::vector<Matrix> shards = open_matrices(input, std::move(first));
     const Where where = places_in(input.files, "row");
-    if (auto dataset = pass_through(shards, where, options, part)) return std::move(*dataset);
+    auto dataset = pass_through(shards, where, options, part, input.threads, communicator);
+    if (dataset) return std::move(*dataset);
     reader = read_matrices(std::move(shards), where, part);
   } else {
     reader = open_text(input, std::move(first), part, {});

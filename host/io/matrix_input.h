@@ -46,6 +46,7 @@ std::unique_ptr<Reader> read_matrices(std::vector<Matrix> shards, Where where, P
 
 // The shards' rows as they lie, if the options leave their columns alone.
 std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Where& where,
-                                    const FeatureOptions& options, Part part);
+                                    const FeatureOptions& options, Part part, int threads,
+                                    Communicator* ranks);
 
 }  // namespace lrgpu

@@ -1,5 +1,6 @@
 // Binary shards whose columns are the features already.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <tuple>
 
@@ -8,6 +9,8 @@
 #include "host/features/roles.h"
 #include "host/io/joined_rows.h"
 #include "host/io/matrix_input.h"
+#include "host/support/parallel.h"
+#include "host/support/ranks.h"
 
 namespace lrgpu {
 namespace {
@@ -20,14 +23,22 @@ bool leaves_columns_alone(const FeatureOptions& options, const Matrix& shard) {
          (options.missing == Missing::mean || !shard.nan_is_missing);
 }
 
-// Missing values nearly always show early, and looking no further keeps a large file's load free.
-bool opens_with_nan(const Matrix& shard) {
-  constexpr std::int64_t kProbedValues = 1 << 20;
-  const std::int64_t rows =
-      std::min(shard.shape.rows, kProbedValues / (shard.shape.columns + 1) + 1);
-  Block block;
-  block.assign(*shard.rows({0, rows}), {0, rows});
-  return std::ranges::any_of(block.values, [](double value) { return std::isnan(value); });
+bool holds_nan(const RowSource& rows, int threads) {
+  const Shape shape = rows.shape();
+  const std::int64_t pieces = std::min(shape.rows, shape.bytes() / (1 << 20) + 1);
+  std::vector<RowBuffer> buffers(thread_count(threads));
+  std::atomic<bool> found = false;
+  parallel_for(pieces, threads, [&](std::int64_t piece, int thread) {
+    if (found) return;
+    RowBuffer& buffer = buffers[thread];
+    buffer.assign(rows, share(shape.rows, piece, pieces), 1);
+    with_element(shape.element, [&]<class T>(T) {
+      const std::span values(static_cast<const T*>(buffer.arrays().values), buffer.shape().entries);
+      if (std::ranges::count_if(values, [](T value) { return std::isnan(value); }) > 0)
+        found = true;
+    });
+  });
+  return found;
 }
 
 bool can_pass(const Matrix& shard, const Matrix& first) {
@@ -38,14 +49,14 @@ bool can_pass(const Matrix& shard, const Matrix& first) {
   const bool labelled = shard.label_file ? std::ranges::count(shard.label_file->codes, -1) == 0
                                          : shard.shape.has_labels;
   return labelled && layout(shard) == layout(first) &&
-         (!shard.shape.has_offsets || shard.classes == first.classes) &&
-         !(shard.nan_is_missing && opens_with_nan(shard));
+         (!shard.shape.has_offsets || shard.classes == first.classes);
 }
 
 }  // namespace
 
 std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Where& where,
-                                    const FeatureOptions& options, Part part) {
+                                    const FeatureOptions& options, Part part, int threads,
+                                    Communicator* ranks) {
   const Matrix& first = shards.front();
   const auto passes = [&](const Matrix& shard) { return can_pass(shard, first); };
   const auto has_rows = [](const Matrix& shard) { return shard.shape.rows > 0; };
@@ -77,8 +88,10 @@ std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Whe
 
   const std::vector<RowRange> ranges = share_out(shards, part);
   std::vector<JoinedPart> parts(shards.size());
+  double with_missing = 0;
   for (std::size_t s = 0; s < shards.size(); ++s) {
     parts[s].rows = shards[s].rows(ranges[s]);
+    if (shards[s].nan_is_missing && holds_nan(*parts[s].rows, threads)) ++with_missing;
     for (std::int32_t& code : codes[s]) code = classes.of_code[code];
     if (!shards[s].label_file) {
       parts[s].classes = codes[s];
@@ -89,6 +102,9 @@ std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Whe
         std::span(shards[s].label_file->codes).subspan(ranges[s].first, ranges[s].count),
         parts[s].labels.begin(), [&](std::int32_t code) { return codes[s][code]; });
   }
+
+  sum_over(ranks, {&with_missing, 1});
+  if (with_missing > 0) return std::nullopt;
 
   Dataset dataset{.rows = join_rows(std::move(parts), static_cast<int>(classes.names.size())),
                   .classes = classes.names,

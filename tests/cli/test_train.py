@@ -196,3 +196,15 @@ def test_progress_bar_shows_only_on_a_terminal():
             os.close(reader)
     assert b"\r[" in shown
     assert run(FIT).stderr == ""
+
+
+def test_a_nan_at_the_end_of_a_large_npy_is_filled_in():
+    random = np.random.default_rng(0)
+    x = random.standard_normal((300_000, 4))
+    np.save("y.npy", x[:, 0] > random.logistic(size=len(x)))
+    x[-1, 0] = x[:-1, 0].mean()
+    np.save("whole.npy", x)
+    x[-1, 0] = np.nan
+    np.save("gap.npy", x)
+    whole, gap = (result(f"--data {name}.npy --labels y.npy") for name in ["whole", "gap"])
+    assert gap["objective"] == pytest.approx(whole["objective"], rel=1e-12)
