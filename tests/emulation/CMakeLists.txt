@@ -38,3 +38,8 @@ target_include_directories(lrgpu_emulated PRIVATE shadow ${LRGPU_CBLAS_HEADERS}
 target_include_directories(lrgpu_emulated SYSTEM PUBLIC ${LRGPU_CUDA_HEADERS}
   PRIVATE ${LRGPU_THRUST_HEADERS})
 target_link_libraries(lrgpu_emulated PRIVATE ${LRGPU_LINKED} ${LRGPU_CBLAS} ${LRGPU_BOOST_CONTEXT})
+if(LRGPU_SANITIZE)
+  # Thrust picks its back end by binding a reference to a null pointer, which it never follows.
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/kernels/one_off.cu APPEND PROPERTY COMPILE_OPTIONS
+    -fno-sanitize=null)
+endif()
