@@ -33,13 +33,15 @@ void run_pass(const HostRows& rows, RowRange range, const Coefficients& coeffici
     const std::int64_t block = kBlockRows / products.most_rows * products.most_rows;
     const std::int64_t stop = std::min(first + block, range.end());
     loss.read_block({first, stop - first});
-    while (first < stop) {
+    for (int tile = 1; first < stop; ++tile) {
       const int count = std::min<std::int64_t>(products.most_rows, stop - first);
       products.move_to(first, count, true);
       products.margins(z.data());
       loss.apply(first, count, z.data());
       products.add_gradient(z.data(), gradient);
       first += count;
+      // The loss's terms share one sign, so its rounding grows faster than the gradient's.
+      if (tile % 16 == 0) loss.flush(sums + coefficients.size);
     }
     loss.flush(sums + coefficients.size);
     for (std::int64_t p = 0; p < narrow.size(); ++p) sums[p] += std::exchange(gradient[p], 0);

@@ -57,28 +57,34 @@ Cholesky::Cholesky(const Symmetric& matrix, std::vector<std::int64_t> order, Dep
   }
 }
 
-void Cholesky::finish_row(std::int64_t j, Dependent dependent) {
-  double pivot = row(j)[j];
-  if (!(pivot > 1e-6)) {
-    Eigen::VectorXd combination(j);
-    for (std::int64_t i = 0; i < j; ++i) combination[i] = row(i)[j];
-    backward(combination.data(), j);
-    const double floor = kDependent * (1 + combination.squaredNorm());
-    if (!(pivot > floor)) {
-      singular_ = true;
-      pivot = dependent == Dependent::damp && scale_[j] > 0 ? std::max(floor, -pivot) : 0;
-      if (dependent == Dependent::drop) {
-        std::vector<double> null_vector(side_);
-        for (std::int64_t i = 0; i < j && scale_[j] > 0; ++i) {
-          null_vector[order_[i]] = -combination[i] * scale_[i] / scale_[j];
-        }
-        null_vector[order_[j]] = 1;
-        dropped_.push_back({order_[j], std::move(null_vector)});
-      }
-    }
+// Judges a small pivot against the rounding of the combination that it is left from.
+bool Cholesky::drop_if_dependent(std::int64_t j) {
+  if (row(j)[j] > 1e-6) return false;
+  Eigen::VectorXd combination(j);
+  for (std::int64_t i = 0; i < j; ++i) combination[i] = row(i)[j];
+  backward(combination.data(), j);
+  if (row(j)[j] > kDependent * (1 + combination.squaredNorm())) return false;
+
+  std::vector<double> null_vector(side_);
+  for (std::int64_t i = 0; i < j && scale_[j] > 0; ++i) {
+    null_vector[order_[i]] = -combination[i] * scale_[i] / scale_[j];
   }
-  inverse_pivot_[j] = pivot > 0 ? 1 / std::sqrt(pivot) : 0;
-  Line(row(j) + j + 1, size_ - j - 1) *= inverse_pivot_[j];
+  null_vector[order_[j]] = 1;
+  dropped_.push_back({order_[j], std::move(null_vector)});
+  return true;
+}
+
+void Cholesky::finish_row(std::int64_t j, Dependent dependent) {
+  const bool drops = dependent == Dependent::drop;
+  Line rest(row(j) + j + 1, size_ - j - 1);
+  if (drops ? drop_if_dependent(j) : !(row(j)[j] > kDependent)) {
+    singular_ = true;
+    inverse_pivot_[j] = drops || scale_[j] == 0 ? 0 : 1 / std::sqrt(kDependent);
+    rest.setZero();  // it is rounding, which would grow from one such row to the next
+  } else {
+    inverse_pivot_[j] = 1 / std::sqrt(row(j)[j]);
+    rest *= inverse_pivot_[j];
+  }
 }
 
 void Cholesky::forward(double* v, std::int64_t first) const {

@@ -47,6 +47,7 @@ class Cholesky {
  private:
   double* row(std::int64_t i) { return upper_.data() + i * stride_; }
   const double* row(std::int64_t i) const { return upper_.data() + i * stride_; }
+  bool drop_if_dependent(std::int64_t j);
   void finish_row(std::int64_t j, Dependent dependent);
   // These work on the scaled, reordered matrix.
   void forward(double* v, std::int64_t first = 0) const;

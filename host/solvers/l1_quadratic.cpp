@@ -43,7 +43,8 @@ class L1Quadratic {
     return changed;
   }
 
-  // Returns whether the whole step could be taken, with no entry changing its sign.
+  // Goes towards the minimum over the entries that are not zero. An entry that comes to zero on the
+  // way stays there, and the rest go on. Returns whether none did.
   bool newton_step(int threads) {
     std::vector<std::int64_t> support;
     VectorXd direction = VectorXd::Zero(step_.size());
@@ -52,17 +53,54 @@ class L1Quadratic {
       support.push_back(i);
       direction[i] = -slope_[i] - std::copysign(l1_[i], value(i));
     }
-    Cholesky({hessian_.data(), hessian_.rows()}, support, Cholesky::Dependent::damp, threads)
-        .solve(direction.data());
+    const Cholesky factor = factor_of(support, threads);
+    factor.solve(direction.data());
 
-    double nearest = 1;
-    for (const std::int64_t i : support) nearest = std::min(nearest, reach(i, direction));
-    // Going on past the first zero can settle many entries at once.
-    for (const double length : {1.0, 0.3, 0.1, 0.03, 0.01, 0.003}) {
-      if (length > nearest && move(support, direction, length, true)) return false;
+    const VectorXd before = step_;
+    // Holding an entry takes a rank-one term off the inverse, which is cheaper than a new factor.
+    std::vector<VectorXd> terms;
+    while (!support.empty() && direction.allFinite()) {
+      const auto reach_of = [&](std::int64_t i) { return reach(i, direction); };
+      const auto first = std::ranges::min_element(support, {}, reach_of);
+      const std::int64_t stopped = *first;
+      const double length = std::min(reach_of(stopped), 1.0);
+      for (const std::int64_t i : support) step_[i] += length * direction[i];
+      if (length == 1) break;
+      step_[stopped] = -theta_[stopped];
+      support.erase(first);
+
+      VectorXd column = VectorXd::Unit(step_.size(), stopped);
+      factor.solve(column.data());
+      for (const VectorXd& term : terms) column -= term[stopped] * term;
+      direction = (1 - length) * (direction - direction[stopped] / column[stopped] * column);
+      terms.emplace_back(column / std::sqrt(column[stopped]));
     }
-    move(support, direction, nearest, false);
-    return nearest == 1;
+    slope_ += hessian_ * (step_ - before);
+    return terms.empty();
+  }
+
+  // Softmax's loss is flat along raising a column's coefficient in every class, and L1 is least
+  // there at the median. Newton steps would find those zeros one factor at a time.
+  void centre_classes(int classes) {
+    const std::int64_t side = step_.size() / classes;
+    std::vector<double> values(classes);
+    for (std::int64_t j = 0; j < side && classes > 1; ++j) {
+      for (int k = 0; k < classes; ++k) values[k] = value(k * side + j);
+      if (l1_[j] == 0 || std::ranges::count(values, 0.0) > 0) continue;
+      std::ranges::nth_element(values, values.begin() + classes / 2);
+      const double median = values[classes / 2];
+      VectorXd pull = VectorXd::Zero(step_.size());
+      for (std::int64_t i = j; i < step_.size(); i += side) pull -= median * hessian_.col(i);
+      double change = 0;  // L2 may be against it
+      for (std::int64_t i = j; i < step_.size(); i += side) {
+        change += l1_[i] * size_change(value(i), -median) - median * (slope_[i] + pull[i] / 2);
+      }
+      if (change > 1e-9 * l1_[j] * std::abs(median)) continue;
+      for (std::int64_t i = j; i < step_.size(); i += side) {
+        step_[i] = value(i) == median ? -theta_[i] : step_[i] - median;
+      }
+      slope_ += pull;
+    }
   }
 
   const VectorXd& step() const { return step_; }
@@ -75,21 +113,15 @@ class L1Quadratic {
     return l1_[i] > 0 && value(i) * direction[i] < 0 ? -value(i) / direction[i] : HUGE_VAL;
   }
 
-  bool move(std::span<const std::int64_t> support, const VectorXd& direction, double length,
-            bool only_downhill) {
-    VectorXd step = step_, slope = slope_, moved = VectorXd::Zero(step_.size());
-    double change = 0;
-    for (const std::int64_t i : support) {
-      const bool stops = reach(i, direction) <= length;
-      moved[i] = stops ? -value(i) : length * direction[i];
-      step[i] = stops ? -theta_[i] : step[i] + moved[i];
-      slope += moved[i] * hessian_.col(i);
-      change += l1_[i] * size_change(value(i), moved[i]);
-    }
-    if (only_downhill && !(change + moved.dot(slope + slope_) / 2 < 0)) return false;
-    step_ = std::move(step);
-    slope_ = std::move(slope);
-    return true;
+  // With more entries than the rows can tell apart, some directions are flat. A little curvature
+  // makes the step along them long but finite, and it ends at the first zero.
+  Cholesky factor_of(const std::vector<std::int64_t>& support, int threads) const {
+    Symmetric matrix{hessian_.data(), hessian_.rows()};
+    Cholesky plain(matrix, support, Cholesky::Dependent::damp, threads);
+    if (plain.least_eigenvalue() > 1e-13) return plain;
+    const VectorXd added = 1e-12 * hessian_.diagonal();
+    matrix.added_diagonal = added.data();
+    return {matrix, support, Cholesky::Dependent::damp, threads};
   }
 
   const Eigen::MatrixXd& hessian_;
@@ -103,16 +135,16 @@ class L1Quadratic {
 
 VectorXd minimise_l1_quadratic(const Eigen::MatrixXd& hessian, const VectorXd& gradient,
                                const VectorXd& theta, const VectorXd& l1,
-                               std::span<const std::int64_t> free, int threads) {
-  constexpr int kMostRounds = 100;
+                               std::span<const std::int64_t> free, int classes, int threads) {
+  constexpr int kMostRounds = 30;
   const std::int64_t sweeps = 5 + std::ssize(free) / 20;  // about the cost of a factor
   L1Quadratic model(hessian, gradient, theta, l1, free);
+  bool settled = false;
   for (int round = 0; round < kMostRounds; ++round) {
-    const bool changed = model.sweep();
-    if (!changed && round > 0) break;
+    if (!model.sweep() && settled) break;
     for (std::int64_t sweep = 1; sweep < sweeps && model.sweep();) ++sweep;
-    while (!model.newton_step(threads)) {  // each one that stops short leaves fewer entries
-    }
+    model.centre_classes(classes);
+    settled = model.newton_step(threads);
   }
   return model.step();
 }

@@ -7,10 +7,11 @@
 
 namespace lrgpu {
 
-// Only the `free` entries move. Where theta + d should be zero, it is exactly zero.
+// Only the `free` entries move. Where theta + d should be zero, it is exactly zero. theta is
+// `classes` equal parts.
 Eigen::VectorXd minimise_l1_quadratic(const Eigen::MatrixXd& hessian,
                                       const Eigen::VectorXd& gradient, const Eigen::VectorXd& theta,
                                       const Eigen::VectorXd& l1, std::span<const std::int64_t> free,
-                                      int threads);
+                                      int classes, int threads);
 
 }  // namespace lrgpu

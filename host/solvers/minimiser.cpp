@@ -18,8 +18,8 @@ constexpr int kMostBacktracks = 40;
 
 double epsilon(Arithmetic arithmetic) { return arithmetic == Arithmetic::float32 ? 6e-8 : 1.1e-16; }
 
-// A partial Hessian hides slow directions from the decrement, but they show in the decreases:
-// this is what remains if those go on shrinking as they have.
+// A partial or outdated Hessian hides slow directions from the decrement, but they show in the
+// decreases: this is what remains if those go on shrinking as they have.
 double extrapolate(std::span<const double> decreases, double decrement, std::size_t least_window) {
   const std::size_t window = std::max(least_window, decreases.size() / 5);
   if (decreases.size() < 2 * window) return 100 * decrement;
@@ -183,14 +183,31 @@ bool Minimiser::stale() const {
   return drift() > kFreshDrift * (hessian_->form == Form::blocks ? 4 : 1);
 }
 
+// A good Hessian cuts each decrease to a fortieth or less of the one before.
+bool Minimiser::crawling() const {
+  return decreases_.size() >= 2 && decreases_.back() > 0.1 * decreases_[decreases_.size() - 2];
+}
+
+// On few rows, finding a direction costs more than evaluating it.
+double Minimiser::step_seconds() const {
+  const auto size = static_cast<double>(vectors_.size());
+  const Form form = hessians_.form();
+  const double width = form == Form::full ? size : form == Form::blocks ? problem_.side() : 40;
+  const bool refactors = penalty_.l1 > 0 && form != Form::diagonal;
+  return problem_.levels[level_].evaluation_seconds() +
+         size * width * (1e-9 + (refactors ? 1e-11 * width : 0));
+}
+
 // A new Hessian has to wait until the evaluations since the last one have cost about as much.
 bool Minimiser::wants_hessian() const {
   if (!hessian_) return true;
   if (steps_since_hessian_ == 0) return false;
   const double cost = hessians_.seconds();
   if (newton_ || hessians_.suits_newton()) return true;
-  const double spent = steps_since_hessian_ * problem_.levels[level_].evaluation_seconds();
+  const double spent = steps_since_hessian_ * step_seconds();
   if (stale()) return 2 * spent >= cost || steps_since_hessian_ >= 8;
+  // The curvature of a rare column can change wholly while the loss hardly moves.
+  if (hessian_->form == Form::full) return crawling() && steps_since_hessian_ >= 2 && spent >= cost;
   return steps_since_hessian_ >= std::max(8, iterations() / 2) && drift() > 1e-4 && spent >= cost &&
          gap_ > 1000 * aim_;
 }
@@ -210,6 +227,17 @@ void Minimiser::take_hessian() {
   steps_since_hessian_ = 0;
 }
 
+// From a cold start, a row with a column to itself moves by 1 / its class's share. That can take it
+// so far that no curvature is left to show that it is separated.
+double Minimiser::first_length() {
+  constexpr double kLongestMove = 8;
+  const bool unpenalised = penalty_.l1 + penalty_.l2 + penalty_.ridge == 0;
+  const bool cold = problem_.levels.size() == 1 && iterations() < 3 && gap_ > 1e-3;
+  if (!unpenalised || !cold || !problem_.factored) return 1;
+  const LeadRange leads = problem_.all().pass().lead_range(direction());
+  return kLongestMove / std::max({leads.most, -leads.least, kLongestMove});
+}
+
 void Minimiser::find_direction() {
   const bool partial = hessian_->form != Form::full;
   double decrease = std::abs(rule_->direct(current_.theta.get(), current_.gradient.get(),
@@ -218,9 +246,11 @@ void Minimiser::find_direction() {
     // With a diagonal, true gaps were up to five times the extrapolated ones.
     decrease = hessian_->form == Form::blocks ? extrapolate(decreases_, decrease, 1)
                                               : 4 * extrapolate(decreases_, decrease, 3);
+  } else if (level_ == 0 && steps_since_hessian_ > 0 && crawling()) {
+    decrease = extrapolate(decreases_, decrease, 1);
   }
   gap_ = decrease == 0 ? 0 : decrease / current_.objective;
-  length_ = 1;
+  length_ = first_length();
   backtracks_ = 0;
 }
 
@@ -238,12 +268,11 @@ bool Minimiser::advance() {
 bool Minimiser::plan() {
   const int steps = iterations();
   // Slow progress earns a better Hessian, if that costs no more than the passes still to come.
-  const bool crawling = steps >= 2 && decreases_[steps - 1] > 0.1 * decreases_[steps - 2];
   const bool early = steps < 10;  // and softmax's blocks always begin slowly
-  const bool slow = level_ == 0 && (crawling || backtracks_ > 0) &&
+  const bool slow = level_ == 0 && (crawling() || backtracks_ > 0) &&
                     gap_ > (early ? 1e-3 : 100 * aim_) &&
                     !(early && hessians_.form() == Form::blocks);
-  const double to_come = (steps + 8) * problem_.all().evaluation_seconds();
+  const double to_come = (steps + 8) * step_seconds() * (early ? 1 : 4);
   const bool improved = slow && hessians_.improve(std::max(to_come, HessianSource::kCheapSeconds));
   if (improved || wants_hessian() || hessian_->form != hessians_.form()) {
     take_hessian();

@@ -72,7 +72,10 @@ class Minimiser {
   bool wants_hessian() const;
   double drift() const;
   bool stale() const;
+  double step_seconds() const;
+  bool crawling() const;
   void take_hessian();
+  double first_length();
   void find_direction();
   bool advance();
 

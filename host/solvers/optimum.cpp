@@ -128,7 +128,10 @@ Solution fit_unpenalised(Problem& problem, std::span<const double> initial, bool
   Goal goal = asked;
   goal.look_for_separation = true;
   goal.short_steps = problem.factored && proof.empty();
-  if (!proof.empty()) goal.aim = goal.tolerance;
+  if (!proof.empty()) {  // there is no optimum to polish
+    goal.aim = goal.tolerance;
+    goal.iterations = std::min(goal.iterations, 100);
+  }
 
   std::optional<Separation> separation;
   if (proof.empty() || !may_penalise) {
@@ -149,7 +152,6 @@ Solution fit_unpenalised(Problem& problem, std::span<const double> initial, bool
   if (!separation && solution.status != Status::interrupted &&
       (is_small(problem.shape) || solution.score.errors < 0.01 * problem.total_weight)) {
     goal.aim = goal.tolerance = 1e-3;
-    goal.iterations = 100;
     separation =
         find_optimum(problem, problem.penalty(0, 0), solution.theta, goal, nullptr).separation;
     problem.held.clear();

@@ -157,8 +157,14 @@ std::vector<double> penalty_curvature(const Problem& problem, const Penalty& pen
   const Penalty host = problem.on_host(penalty);
   std::vector<double> added(problem.shape.parameters());
   for (std::size_t i = 0; i < added.size(); ++i) {
-    const bool intercept = host.unit[i] == 0;
-    added[i] = host.l2_at(i) + kTrace * (intercept ? 1 : host.variance[i]);
+    const std::size_t j = i % problem.side();
+    if (j == problem.gram_centre.size()) {
+      added[i] = kTrace;
+      continue;
+    }
+    const double centre = std::abs(problem.gram_centre[j]);
+    const double rounding = 1e-15 * centre * std::min(std::sqrt(host.variance[i]), 1e3 * centre);
+    added[i] = host.l2_at(i) + kTrace * host.variance[i] + rounding;
   }
   return added;
 }

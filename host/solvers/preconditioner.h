@@ -25,7 +25,7 @@ std::unique_ptr<Preconditioner> make_preconditioner(Problem& problem, Hessian::F
                                                     std::span<const double> origin);
 
 // What L2 adds to the Hessian's diagonal, and a trace more: rows that are all far from the
-// boundary must give a long step, not none.
+// boundary must give a long step, not none, and the rounding in a centred gradient must not.
 std::vector<double> penalty_curvature(const Problem& problem, const Penalty& penalty);
 
 // hessian.centre - origin.

@@ -54,7 +54,8 @@ class ProximalNewton final : public StepRule {
     const VectorXd start = copy(theta);
     VectorXd slope = copy(gradient);
     vectors_.centre_gradient(slope.data(), centre_.data());
-    const VectorXd step = minimise_l1_quadratic(matrix_, slope, start, l1_, free_, threads());
+    const VectorXd step = minimise_l1_quadratic(matrix_, slope, start, l1_, free_,
+                                                problem_.shape.outputs(), threads());
 
     double change = step.dot(slope + matrix_ * step / 2);
     drops_ = false;

@@ -34,6 +34,14 @@ TEST_P(Properties, FitsAreOptimalAndSummariesTrue) {
   });
 }
 
+TEST_P(Properties, WeakL1WithMoreColumnsThanRowsIsOptimal) {
+  for (const int classes : {2, 3}) {
+    const Table table = random_table(25, 40, classes, 11);
+    const Model model = converged(table, {.c = 100, .l1_ratio = 1});
+    EXPECT_LT(audit(table.view(), model).violation, 1e-9);
+  }
+}
+
 TEST_P(Properties, WeightsEqualRepeatedRows) {
   for_each_model([](Table table, const Options& options) {
     Table repeated{.columns = table.columns, .classes = table.classes};

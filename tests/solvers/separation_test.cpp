@@ -68,6 +68,21 @@ TEST_P(Separable, ByADifferenceOfTwoColumns) {
   }
 }
 
+// Standardised, a flag has no zeros for its signs to be read from.
+TEST_P(Separable, ByAShiftedFlagOnOneRowOfARareClass) {
+  for (const int classes : {2, 5}) {
+    for (const double shift : {-0.05, 30.0}) {
+      Table table = random_table(600, 3, classes, 7);
+      for (std::int64_t i = 0; i < table.rows(); ++i)
+        table.y[i] = i % 75 == 0 ? 1 : table.y[i] == 1 ? 0 : table.y[i];
+      const Separation found =
+          diagnosis(table.with_column([&](std::int64_t i) { return shift + (i == 75 ? 1 : 0); }));
+      EXPECT_EQ(found.kind, Kind::partial);
+      EXPECT_THAT(found.columns, ElementsAre(3));
+    }
+  }
+}
+
 TEST_P(Separable, FallbackIgnoresTheColumnsScales) {
   Table table = random_table(60, 3, 2, 5);
   for (std::int64_t i = 0; i < table.rows(); ++i)
