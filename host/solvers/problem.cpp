@@ -146,14 +146,18 @@ void Problem::draw_samples() {
   const std::int64_t fewest = std::max(kFewestRowsPerColumn * side(), kSmallestSample);
   std::int64_t size = std::max(
       {shape.rows / 16, kRowsPerColumn * side(), std::min(shape.rows / 4, kRowsForRareLevels)});
-  size = std::min({size, shape.rows / 2, rows.sample_limit()});
+  // A third of the rows is nearly as good as half of them, and wide data pays dearly for each.
+  const std::int64_t most = std::clamp(2 * fewest, shape.rows / 3, shape.rows / 2);
+  size = std::min({size, most, rows.sample_limit()});
   if (size < fewest) return;
   const ColumnStats pilot = measure_pilot(rows, kPilotRows);
   do {
     const SampleRule rule =
         sample_rule(pilot, labels, total_weight, size, options.seed + levels.size());
     levels.emplace_back(levels.back().pass().sample(rule));
-    size = size < 2 * fewest ? 0 : std::max(size / 8, fewest);
+    // The smallest only has to steer the fit of the one before it.
+    const std::int64_t least = std::max(kFewestRowsPerColumn / 2 * side(), kSmallestSample);
+    size = size < 2 * fewest ? 0 : std::max(size / 8, least);
   } while (size > 0);
 }
 
