@@ -19,7 +19,10 @@ foreach(suite backend solvers)
   lrgpu_add_test_objects(${suite}_cases ${sources})
   add_executable(${suite}_tests backend/real_gpu.cpp)
   target_link_libraries(${suite}_tests PRIVATE ${suite}_cases test_devices lrgpu)
-  add_test(NAME ${suite} COMMAND ${suite}_tests)
+  add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_filter=-*/gpu_*)
+  add_test(NAME ${suite}_on_gpu COMMAND ${suite}_tests --gtest_filter=*/gpu_*)
+  set_tests_properties(${suite}_on_gpu PROPERTIES
+    SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests.\n.  SKIPPED")
 
   if(TARGET lrgpu_emulated)
     add_executable(${suite}_emulated_tests emulation/emulated_gpu.cpp)
@@ -29,6 +32,12 @@ foreach(suite backend solvers)
       set_tests_properties(${suite}_on_${device} PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1 COST 100)
     endforeach()
   endif()
+endforeach()
+
+target_link_libraries(backend_cases PUBLIC hwy::hwy)
+foreach(instructions avx512 avx2)
+  add_test(NAME backend_without_${instructions} COMMAND backend_tests --gtest_filter=*/cpu)
+  set_tests_properties(backend_without_${instructions} PROPERTIES ENVIRONMENT LRGPU_WITHOUT=${instructions})
 endforeach()
 
 # These call the CUDA runtime themselves, so they need it or its emulation.
