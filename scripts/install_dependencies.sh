@@ -31,7 +31,7 @@ install_python_packages() {
 # Where there is no CUDA Toolkit, puts NVIDIA's own wheels of it in .cuda/. The driver is left alone.
 install_cuda() {
   local toolkit=$PWD/.cuda/nvidia/cu13 library
-  if command -v nvcc >/dev/null; then return; fi
+  if nvcc --version >/dev/null 2>&1; then return; fi
   if [[ -x /usr/local/cuda/bin/nvcc ]]; then
     PATH=/usr/local/cuda/bin:$PATH
     return
