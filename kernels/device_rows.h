@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "host/backend/rows.h"
+#include "host/backend/with_types.h"
 #include "host/support/host_device.h"
 
 namespace lrgpu::gpu {
@@ -80,17 +81,5 @@ struct DeviceRows {
     }
   }
 };
-
-// Calls f(stored type, arithmetic type).
-template <class F>
-void with_types(Element stored, Element arithmetic, F&& f) {
-  if (stored == Element::float64) {
-    f(double{}, double{});
-  } else if (arithmetic == Element::float64) {
-    f(float{}, double{});
-  } else {
-    f(float{}, float{});
-  }
-}
 
 }  // namespace lrgpu::gpu

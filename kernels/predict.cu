@@ -64,11 +64,10 @@ LeadRange lead_range(Queue& queue, const DeviceRows& rows, std::span<const doubl
   DeviceRows plain = rows;
   plain.offsets = nullptr;
   LeadRange range;
-  for_each_margin_tile(
-      queue, plain, direction, 0, [&](const Margins<double>& margins, std::int64_t /*start*/) {
-        const LeadRange tile = tile_lead_range(queue, margins);
-        range = {std::min(range.least, tile.least), std::max(range.most, tile.most)};
-      });
+  for_each_margin_tile(queue, plain, direction, 0,
+                       [&](const Margins<double>& margins, std::int64_t /*start*/) {
+                         range += tile_lead_range(queue, margins);
+                       });
   return range;
 }
 

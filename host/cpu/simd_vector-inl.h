@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "host/backend/with_types.h"
 #include "host/cpu/simd.h"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
@@ -94,18 +95,6 @@ HWY_INLINE Vec<A> add_pairs(Vec<A> a, Vec<A> b) {
 #else
   return hn::Add(hn::ConcatEven(Tag<A>(), b, a), hn::ConcatOdd(Tag<A>(), b, a));
 #endif
-}
-
-// Calls f(T{}, A{}) for rows stored as T and products in A.
-template <class F>
-HWY_INLINE void with_types(Element element, Arithmetic arithmetic, const F& f) {
-  if (element == Element::float64) {
-    f(double{}, double{});
-  } else if (arithmetic == Arithmetic::float64) {
-    f(float{}, double{});
-  } else {
-    f(float{}, float{});
-  }
 }
 
 }  // namespace lrgpu::simd::HWY_NAMESPACE

@@ -80,7 +80,7 @@ bool Search::steps_are_long() {
     purest_step_ = std::move(step);
     if (least_harm_ < kNoHarm && !prove_separation(purest_step_, kNoHarm)) {
       least_harm_ = 1;  // only the sample is separated, so its Hessian misleads
-      minimiser.improve_hessians(HUGE_VAL);
+      minimiser.improve_hessians();
     }
   }
   return true;
@@ -97,7 +97,7 @@ void Search::judge() {
       done = false;
       if (long_steps_ == 3) minimiser.take_newton_steps();
       if (long_steps_ == 6 && minimiser.hessians().form() == Hessian::Form::blocks) {
-        minimiser.improve_hessians(HUGE_VAL);
+        minimiser.improve_hessians();
       }
     } else {
       steps_were_short_ = close;

@@ -139,10 +139,14 @@ void Minimiser::accept(double change, double arrival_slope) {
   ++steps_since_hessian_;
 }
 
+bool Minimiser::may_widen() const {
+  return current_.arithmetic == Arithmetic::float32 &&
+         problem_.options.precision != Precision::float32;
+}
+
 // Rounding the margins moves the optimum, and blurs the objective by what it does not average out.
 bool Minimiser::needs_float64() const {
-  if (current_.arithmetic == Arithmetic::float64) return false;
-  if (problem_.options.precision == Precision::float32) return false;
+  if (!may_widen()) return false;
   const double blur = current_.rounding / std::sqrt(problem_.shape.rows * current_.objective);
   return gap_floor() > 0.1 * aim_ || blur > std::max(3 * aim_, 3e-8) || aim_ < 1e-12 ||
          (level_ == 0 && problem_.least_eigenvalue < 1e-9 && problem_.held.empty() && rule_ &&
@@ -151,8 +155,7 @@ bool Minimiser::needs_float64() const {
 
 // Asks for the current point again, in float64.
 bool Minimiser::widen() {
-  if (current_.arithmetic == Arithmetic::float64) return false;
-  if (problem_.options.precision == Precision::float32) return false;
+  if (!may_widen()) return false;
   arithmetic_ = Arithmetic::float64;
   vectors_.copy(trial_.theta.get(), current_.theta.get());
   ready_ = false;
@@ -314,11 +317,10 @@ void Minimiser::take_newton_steps() {
   widen();
 }
 
-bool Minimiser::improve_hessians(double seconds) {
-  if (!hessians_.improve(seconds)) return false;
+void Minimiser::improve_hessians() {
+  if (!hessians_.improve(HUGE_VAL)) return;
   take_hessian();
   plan();
-  return true;
 }
 
 std::vector<bool> evaluate_together(Level& level, std::span<Minimiser* const> minimisers,

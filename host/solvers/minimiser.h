@@ -26,8 +26,8 @@ class Minimiser {
   void set_penalty(const Penalty& penalty);
   // From now on: float64, and a new Hessian for every step.
   void take_newton_steps();
-  // False if there are no better Hessians to be had.
-  bool improve_hessians(double seconds);
+  // Moves to a better kind of Hessian, if there is one, whatever it costs.
+  void improve_hessians();
 
   // Whether what follows is known, and request() would try a new point.
   bool ready() const { return ready_; }
@@ -65,6 +65,7 @@ class Minimiser {
   bool acceptable(double change, double arrival_slope) const;
   bool shorten(double change, double arrival_slope);
   void accept(double change, double arrival_slope);
+  bool may_widen() const;
   bool needs_float64() const;
   bool widen();
   bool recover();
