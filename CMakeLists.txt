@@ -31,19 +31,21 @@ if(LRGPU_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
-# Everything but the GPU code. It is linked with lrgpu_gpu here, and in tests with an emulation.
-add_library(lrgpu_host OBJECT)
-target_include_directories(lrgpu_host PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(lrgpu_host PRIVATE LRGPU_VERSION="${PROJECT_VERSION}" EIGEN_DONT_PARALLELIZE)
-target_link_libraries(lrgpu_host PUBLIC ${LRGPU_LINKED} PRIVATE ${LRGPU_HEADER_ONLY})
-file(GLOB host_sources CONFIGURE_DEPENDS
-  host/backend/*.cpp host/cpu/*.cpp host/features/*.cpp host/io/*.cpp host/solvers/*.cpp
-  host/stats/*.cpp host/support/*.cpp host/train/*.cpp)
-target_sources(lrgpu_host PRIVATE ${host_sources})
-
+include(cmake/layers.cmake)
+foreach(layer support data backend cpu)
+  lrgpu_add_layer(${layer})
+endforeach()
 add_subdirectory(kernels)
+foreach(layer optim fit inference table io features model train)
+  lrgpu_add_layer(${layer})
+endforeach()
+set_source_files_properties(host/support/names.cpp PROPERTIES
+  COMPILE_DEFINITIONS LRGPU_VERSION="${PROJECT_VERSION}")
+# Everything but the GPU code. It is linked with lrgpu_gpu here, and in tests with an emulation.
+set(LRGPU_HOST_OBJECTS ${LRGPU_LAYER_OBJECTS})
+lrgpu_add_layer(synthetic)
 
-add_library(lrgpu STATIC $<TARGET_OBJECTS:lrgpu_host> $<TARGET_OBJECTS:lrgpu_gpu>)
+add_library(lrgpu STATIC ${LRGPU_HOST_OBJECTS} $<TARGET_OBJECTS:lrgpu_gpu>)
 add_library(lrgpu::lrgpu ALIAS lrgpu)
 target_compile_features(lrgpu PUBLIC cxx_std_20)
 target_include_directories(lrgpu PUBLIC

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "host/backend/rows.h"
+#include "host/data/rows.h"
 
 namespace lrgpu::bench {
 

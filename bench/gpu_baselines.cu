@@ -7,7 +7,7 @@
 #include "bench/harness.h"
 #include "kernels/gpu.h"
 #include "kernels/reduce.cuh"
-#include "kernels/workspace.h"
+#include "kernels/runtime/workspace.h"
 
 namespace lrgpu::bench {
 namespace {

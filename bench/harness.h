@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "host/backend/backend.h"
-#include "host/io/synthetic.h"
+#include "host/synthetic/synthetic.h"
 
 namespace lrgpu::bench {
 

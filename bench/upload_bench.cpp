@@ -1,7 +1,7 @@
 // From a .bin in the page cache to the GPU, beside the link alone.
 #include "bench/baselines.h"
 #include "bench/harness.h"
-#include "host/io/bin_file.h"
+#include "host/io/bin/bin_file.h"
 
 namespace lrgpu::bench {
 

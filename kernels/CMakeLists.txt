@@ -1,6 +1,7 @@
 # Defines lrgpu_gpu, and LRGPU_GPU_LINKED: the libraries that it needs.
 add_library(lrgpu_gpu OBJECT)
 target_include_directories(lrgpu_gpu PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+lrgpu_check_layer(lrgpu_gpu kernels)
 
 if(LRGPU_CUDA)
   # 12.0 brought C++20 and cuBLAS's 64-bit sizes.
@@ -41,8 +42,8 @@ lrgpu_compile_cuda(lrgpu_gpu)
 message(STATUS "GPU back end: CUDA ${CUDAToolkit_VERSION}, for ${CMAKE_CUDA_ARCHITECTURES}")
 
 include(sources.cmake)
-target_sources(lrgpu_gpu PRIVATE ${LRGPU_GPU_HOST_SOURCES} ${LRGPU_GPU_KERNEL_SOURCES} find_symbol.cpp)
-set_source_files_properties(find_symbol.cpp PROPERTIES
+target_sources(lrgpu_gpu PRIVATE ${LRGPU_GPU_HOST_SOURCES} ${LRGPU_GPU_KERNEL_SOURCES} runtime/find_symbol.cpp)
+set_source_files_properties(runtime/find_symbol.cpp PROPERTIES
   COMPILE_DEFINITIONS LRGPU_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 target_include_directories(lrgpu_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(lrgpu_gpu PRIVATE fmt::fmt)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/device_rows.h"
-#include "kernels/queue.h"
+#include "kernels/runtime/queue.h"
 
 namespace lrgpu::gpu {
 

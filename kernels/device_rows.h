@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "host/backend/rows.h"
-#include "host/backend/with_types.h"
+#include "host/data/rows.h"
+#include "host/data/with_types.h"
 #include "host/support/host_device.h"
 
 namespace lrgpu::gpu {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "host/backend/backend.h"
+#include "host/data/device_memory.h"
 
 namespace lrgpu {
 
@@ -20,10 +21,5 @@ std::unique_ptr<Engine> open_gpu(const Resources& resources, const void* device_
 // Starts the driver, the context and cuBLAS on another thread, so that open_gpu() finds them
 // ready. It never throws.
 void start_gpu_early(const Resources& resources);
-
-// Waits for the device, then copies `count` runs of `bytes`, `pitch` apart on the device, to
-// consecutive host memory.
-void copy_from_gpu(void* to, const void* from, std::size_t bytes, std::size_t count = 1,
-                   std::size_t pitch = 0);
 
 }  // namespace lrgpu

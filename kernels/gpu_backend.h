@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "host/backend/backend.h"
-#include "kernels/workspace.h"
+#include "kernels/runtime/workspace.h"
 
 namespace lrgpu::gpu {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "kernels/one_off.h"
-#include "kernels/thrust_policy.cuh"
+#include "kernels/runtime/thrust_policy.cuh"
 #include "lrgpu/error.h"
 
 namespace lrgpu::gpu {

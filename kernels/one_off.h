@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/queue.h"
+#include "kernels/runtime/queue.h"
 
 namespace lrgpu::gpu {
 

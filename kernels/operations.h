@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "host/backend/backend.h"
-#include "kernels/blas.h"
 #include "kernels/device_rows.h"
-#include "kernels/queue.h"
+#include "kernels/runtime/blas.h"
+#include "kernels/runtime/queue.h"
 
 namespace lrgpu::gpu {
 

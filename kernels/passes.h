@@ -6,9 +6,9 @@
 #include <span>
 
 #include "host/backend/backend.h"
-#include "kernels/blas.h"
 #include "kernels/device_rows.h"
-#include "kernels/queue.h"
+#include "kernels/runtime/blas.h"
+#include "kernels/runtime/queue.h"
 
 namespace lrgpu::gpu {
 

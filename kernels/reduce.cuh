@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "kernels/launch.cuh"
+#include "kernels/runtime/launch.cuh"
 
 namespace lrgpu::gpu {
 

@@ -1,9 +1,9 @@
 // Gets rows onto the device, and owns those of their arrays that were not there already.
 #pragma once
 
-#include "host/backend/rows.h"
+#include "host/data/rows.h"
 #include "kernels/device_rows.h"
-#include "kernels/workspace.h"
+#include "kernels/runtime/workspace.h"
 #include "lrgpu/options.h"
 
 namespace lrgpu::gpu {

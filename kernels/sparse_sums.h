@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "kernels/device_rows.h"
-#include "kernels/queue.h"
+#include "kernels/runtime/queue.h"
 
 namespace lrgpu::gpu {
 

@@ -1,8 +1,8 @@
 // A product whose inner dimension is the rows of a tile.
 #pragma once
 
-#include "kernels/blas.h"
 #include "kernels/reduce.cuh"
+#include "kernels/runtime/blas.h"
 
 namespace lrgpu::gpu {
 

@@ -51,7 +51,7 @@ correctness() {
   sanitize memcheck "$kernels:Samples.*/gpu_*:Pass.Descent*/gpu_*:DeviceArrays.May*/gpu_*" &
   sanitize racecheck "Pass.*Tiling/gpu_single_pass:DeviceArrays.AreUsed*/gpu_single_pass" &
   check "Python with GPU arrays" 100 \
-    "$root/host/python/gpu_check.sh" "$root/liblrgpu.a" "$root/lib" &
+    "$root/scripts/gpu_check_python.sh" "$root/liblrgpu.a" "$root/lib" &
   wait
 }
 

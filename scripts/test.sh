@@ -27,7 +27,7 @@ for stage in "${stages[@]}"; do
   case $stage in
     release) build_and_test build --preset release -DLRGPU_TESTS=ON -DLRGPU_BENCHMARKS=ON ;;
     sanitize) build_and_test build-sanitize --preset sanitize ;;
-    wheel) host/python/test_wheel.sh ;;
+    wheel) scripts/test_wheel.sh ;;
     *) echo "unknown stage: $stage" >&2 && exit 2 ;;
   esac
 done

@@ -18,7 +18,7 @@ foreach(suite backend solvers)
   endif()
   lrgpu_add_test_objects(${suite}_cases ${sources})
   add_executable(${suite}_tests backend/real_gpu.cpp)
-  target_link_libraries(${suite}_tests PRIVATE ${suite}_cases test_devices lrgpu)
+  target_link_libraries(${suite}_tests PRIVATE ${suite}_cases test_devices lrgpu_synthetic lrgpu)
   add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_filter=-*/gpu_*)
   add_test(NAME ${suite}_on_gpu COMMAND ${suite}_tests --gtest_filter=*/gpu_*)
   set_tests_properties(${suite}_on_gpu PROPERTIES

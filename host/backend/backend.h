@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "host/backend/row_math.h"
-#include "host/backend/rows.h"
 #include "host/backend/vector_space.h"
+#include "host/data/rows.h"
 #include "lrgpu/lrgpu.h"
 
 namespace lrgpu {

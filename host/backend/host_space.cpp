@@ -2,8 +2,8 @@
 #include <numeric>
 #include <vector>
 
-#include "host/backend/rows.h"
 #include "host/backend/vector_space.h"
+#include "host/data/rows.h"
 #include "host/support/parallel.h"
 
 namespace lrgpu {

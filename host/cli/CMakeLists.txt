@@ -6,7 +6,7 @@ cmake_path(ABSOLUTE_PATH plugin_folder BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OU
 file(RELATIVE_PATH to_plugins ${CMAKE_INSTALL_FULL_BINDIR} ${full})
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp report/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/mpi_plugin.cpp$")
 add_library(lrgpu_cli OBJECT ${sources})
 target_include_directories(lrgpu_cli PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
@@ -16,7 +16,7 @@ set_source_files_properties(job.cpp PROPERTIES COMPILE_DEFINITIONS
   "LRGPU_MPI_PLUGIN=\"lr_gpu_mpi.so\";LRGPU_PLUGIN_DIR=\"${to_plugins}\"")
 
 add_executable(lr_gpu)
-target_link_libraries(lr_gpu PRIVATE lrgpu_cli lrgpu)
+target_link_libraries(lr_gpu PRIVATE lrgpu_cli lrgpu_synthetic lrgpu)
 set_target_properties(lr_gpu PROPERTIES
   BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN;$ORIGIN/${to_libraries}")
 install(TARGETS lr_gpu RUNTIME COMPONENT program)

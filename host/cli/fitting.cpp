@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <unordered_map>
 
-#include "host/cli/console.h"
-#include "host/features/values.h"
+#include "host/cli/output/console.h"
 #include "host/support/stopwatch.h"
+#include "host/table/values.h"
 #include "host/train/train.h"
 #include "kernels/gpu.h"
 

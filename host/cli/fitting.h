@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "host/cli/arguments.h"
+#include "host/cli/options/arguments.h"
 
 namespace lrgpu::cli {
 

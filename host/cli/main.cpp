@@ -5,9 +5,9 @@
 #include <new>
 #include <thread>
 
-#include "host/cli/arguments.h"
-#include "host/cli/console.h"
 #include "host/cli/job.h"
+#include "host/cli/options/arguments.h"
+#include "host/cli/output/console.h"
 #include "host/cli/signals.h"
 #include "host/support/parallel.h"
 

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "host/cli/arguments.h"
-#include "host/cli/console.h"
+#include "host/cli/options/arguments.h"
+#include "host/cli/output/console.h"
 
 namespace lrgpu::cli {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "host/features/values.h"
 #include "host/io/atomic_file.h"
+#include "host/table/values.h"
 
 namespace lrgpu::cli {
 

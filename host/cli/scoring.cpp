@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/cli/console.h"
+#include "host/cli/output/console.h"
 
 namespace lrgpu::cli {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "host/cli/arguments.h"
-#include "host/stats/metrics.h"
-#include "host/stats/text_table.h"
+#include "host/cli/options/arguments.h"
+#include "host/model/metrics.h"
+#include "host/support/text_table.h"
 
 namespace lrgpu::cli {
 

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <tuple>
 
-#include "host/cli/arguments.h"
-#include "host/stats/text_table.h"
+#include "host/cli/options/arguments.h"
+#include "host/support/text_table.h"
 
 namespace lrgpu::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "host/backend/rows.h"
+#include "host/data/rows.h"
 #include "host/support/parallel.h"
 
 namespace lrgpu {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/features/feature_names.h"
-#include "host/features/values.h"
+#include "host/table/feature_names.h"
+#include "host/table/values.h"
 #include "lrgpu/error.h"
 
 namespace lrgpu {

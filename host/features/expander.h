@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "host/features/block.h"
+#include "host/table/block.h"
 #include "lrgpu/schema.h"
 
 namespace lrgpu {

@@ -7,8 +7,8 @@
 
 #include "host/features/fitting.h"
 #include "host/features/roles.h"
-#include "host/features/values.h"
 #include "host/support/parallel.h"
+#include "host/table/values.h"
 
 namespace lrgpu {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "host/features/values.h"
-#include "host/io/joined_rows.h"
+#include "host/data/joined_rows.h"
+#include "host/table/values.h"
 
 namespace lrgpu {
 namespace {

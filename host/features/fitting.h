@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "host/features/levels.h"
+#include "host/features/dataset.h"
 #include "host/features/row_store.h"
-#include "host/io/dataset.h"
 #include "host/io/reader.h"
+#include "host/table/levels.h"
 
 namespace lrgpu {
 

@@ -7,11 +7,11 @@
 #include <numeric>
 
 #include "host/features/expander.h"
-#include "host/features/feature_names.h"
 #include "host/features/fitting.h"
 #include "host/features/roles.h"
-#include "host/features/values.h"
 #include "host/support/parallel.h"
+#include "host/table/feature_names.h"
+#include "host/table/values.h"
 
 namespace lrgpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "host/io/dataset.h"
+#include "host/features/dataset.h"
 #include "host/io/matrix_input.h"
 #include "host/io/reader.h"
 

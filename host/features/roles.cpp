@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "host/features/feature_names.h"
-#include "host/features/levels.h"
-#include "host/features/values.h"
+#include "host/table/feature_names.h"
+#include "host/table/levels.h"
+#include "host/table/values.h"
 
 namespace lrgpu {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "host/features/plan.h"
-#include "host/io/dataset.h"
+#include "host/features/dataset.h"
+#include "host/table/plan.h"
 
 namespace lrgpu {
 

@@ -7,8 +7,8 @@
 #include <optional>
 #include <span>
 
-#include "host/features/block.h"
-#include "host/io/bin_file.h"
+#include "host/io/bin/bin_file.h"
+#include "host/table/block.h"
 
 namespace lrgpu {
 

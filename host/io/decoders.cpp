@@ -236,22 +236,4 @@ std::unique_ptr<ByteStream> as_utf8(std::unique_ptr<ByteStream> source,
       std::move(source), std::make_unique<Iconv>("UTF-8", encoding), encoding, true);
 }
 
-std::size_t utf8_prefix(std::string_view bytes) {
-  bytes = bytes.substr(0, bytes.find('\0'));
-  char all = 0;
-  for (const char byte : bytes) all |= byte;
-  if ((all & 0x80) == 0) return bytes.size();
-
-  // UTF-16 has no room for surrogates or for code points past Unicode's last.
-  thread_local Iconv check("UTF-16LE", "UTF-8");
-  std::array<char, 4096> scratch;
-  std::string_view in = bytes;
-  for (std::size_t left = 0; left != in.size();) {
-    left = in.size();
-    std::span<char> out = scratch;
-    if (check.run(in, out) != Codec::State::going) break;
-  }
-  return bytes.size() - in.size();
-}
-
 }  // namespace lrgpu

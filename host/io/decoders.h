@@ -17,7 +17,4 @@ std::unique_ptr<ByteStream> decompressed(std::unique_ptr<ByteStream> source);
 std::unique_ptr<ByteStream> as_utf8(std::unique_ptr<ByteStream> source,
                                     const std::string& encoding);
 
-// How many of the first bytes are UTF-8 text, which holds no NUL.
-std::size_t utf8_prefix(std::string_view bytes);
-
 }  // namespace lrgpu

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "host/backend/rows.h"
+#include "host/data/rows.h"
 #include "host/io/file.h"
 
 namespace lrgpu {

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "host/features/levels.h"
-#include "host/features/values.h"
 #include "host/io/decoders.h"
 #include "host/io/matrix_input.h"
-#include "host/io/npy_file.h"
+#include "host/io/npy/npy_file.h"
 #include "host/io/reader.h"
+#include "host/table/levels.h"
+#include "host/table/values.h"
 
 namespace lrgpu {
 namespace {

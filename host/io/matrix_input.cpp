@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "host/features/feature_names.h"
-#include "host/io/bin_file.h"
+#include "host/io/bin/bin_file.h"
 #include "host/io/schema_json.h"
 #include "host/support/memory.h"
+#include "host/table/feature_names.h"
 
 namespace lrgpu {
 namespace {
@@ -127,13 +127,6 @@ std::vector<RowRange> share_out(const std::vector<Matrix>& shards, Part part) {
     start += shard.shape.rows;
   }
   return ranges;
-}
-
-void save_dataset(const Dataset& dataset, const std::filesystem::path& path, int threads) {
-  BinDescription description{dataset.classes, dataset.features, dataset.reading.label};
-  if (!dataset.schema.empty())
-    description.extra = nlohmann::json{{"schema", dataset.schema}}.dump();
-  write_bin(path, *dataset.rows, description, threads);
 }
 
 }  // namespace lrgpu

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "host/io/npy_file.h"
+#include "host/io/npy/npy_file.h"
 #include "host/io/reader.h"
 
 namespace lrgpu {
@@ -43,10 +43,5 @@ std::vector<RowRange> share_out(const std::vector<Matrix>& shards, Part part);
 // its levels can be coded anew. Without `by_index`, a sparse one is never Head::indexed.
 std::unique_ptr<Reader> read_matrices(std::vector<Matrix> shards, Where where, Part part,
                                       bool by_index = true);
-
-// The shards' rows as they lie, if the options leave their columns alone.
-std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Where& where,
-                                    const FeatureOptions& options, Part part, int threads,
-                                    Communicator* ranks);
 
 }  // namespace lrgpu

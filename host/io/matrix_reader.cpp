@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/features/feature_names.h"
-#include "host/features/values.h"
 #include "host/io/matrix_input.h"
+#include "host/table/feature_names.h"
+#include "host/table/values.h"
 
 namespace lrgpu {
 namespace {

@@ -7,10 +7,10 @@
 #include <exception>
 #include <numeric>
 
-#include "host/features/values.h"
-#include "host/io/bin_file.h"
-#include "host/io/npy_file.h"
+#include "host/io/bin/bin_file.h"
+#include "host/io/npy/npy_file.h"
 #include "host/support/parallel.h"
+#include "host/table/values.h"
 
 namespace lrgpu {
 namespace {

@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "host/features/plan.h"
-#include "host/features/row_writer.h"
 #include "host/io/byte_stream.h"
-#include "host/io/dataset.h"
-#include "host/io/layout.h"
+#include "host/io/input.h"
+#include "host/io/text/layout.h"
 #include "host/support/buffer.h"
+#include "host/table/plan.h"
+#include "host/table/row_writer.h"
 
 namespace lrgpu {
 

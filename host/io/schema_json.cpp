@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/features/feature_names.h"
+#include "host/table/feature_names.h"
 #include "lrgpu/error.h"
 
 namespace lrgpu {

@@ -7,7 +7,7 @@
 
 #include <exception>
 
-#include "host/io/dataset.h"
+#include "host/features/dataset.h"
 #include "host/python/binding.h"
 #include "host/support/stopwatch.h"
 #include "host/train/train.h"

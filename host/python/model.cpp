@@ -5,10 +5,10 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "host/features/feature_names.h"
-#include "host/io/model_file.h"
+#include "host/inference/glm_table.h"
+#include "host/model/model_file.h"
 #include "host/python/binding.h"
-#include "host/stats/glm_table.h"
+#include "host/table/feature_names.h"
 #include "lrgpu/export.h"
 #include "lrgpu/lrgpu.h"
 

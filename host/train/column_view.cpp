@@ -6,7 +6,7 @@
 #include "host/backend/distributed.h"
 #include "host/backend/streamed.h"
 #include "host/cpu/host_backend.h"
-#include "host/solvers/problem.h"
+#include "host/fit/problem.h"
 #include "host/support/memory.h"
 #include "host/support/ranks.h"
 

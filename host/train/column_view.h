@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "host/backend/rows.h"
+#include "host/data/rows.h"
 #include "lrgpu/options.h"
 
 namespace lrgpu {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/train/bad_value.h"
+#include "host/data/bad_value.h"
 #include "host/train/train.h"
 
 namespace lrgpu {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "host/backend/rows.h"
+#include "host/data/rows.h"
 #include "lrgpu/options.h"
 
 namespace lrgpu {

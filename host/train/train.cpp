@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/solvers/descent.h"
-#include "host/solvers/optimum.h"
-#include "host/solvers/path.h"
-#include "host/stats/inference.h"
+#include "host/data/bad_value.h"
+#include "host/fit/descent.h"
+#include "host/fit/optimum.h"
+#include "host/fit/path.h"
+#include "host/inference/inference.h"
 #include "host/support/memory.h"
-#include "host/train/bad_value.h"
 #include "host/train/column_view.h"
 #include "host/train/placement.h"
 #include "host/train/row_adjustments.h"

@@ -27,7 +27,8 @@ if(missing)
 endif()
 
 include(${PROJECT_SOURCE_DIR}/kernels/sources.cmake)
-add_library(lrgpu_emulated STATIC $<TARGET_OBJECTS:lrgpu_host> ${LRGPU_GPU_HOST_SOURCES}
+add_library(lrgpu_emulated STATIC ${LRGPU_HOST_OBJECTS} $<TARGET_OBJECTS:lrgpu_synthetic>
+  ${LRGPU_GPU_HOST_SOURCES}
   ${LRGPU_GPU_KERNEL_SOURCES} libraries.cpp runtime.cpp simt.cpp)
 set_source_files_properties(${LRGPU_GPU_KERNEL_SOURCES} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
   "-xc++;-Wno-unknown-pragmas;-include;${CMAKE_CURRENT_SOURCE_DIR}/cuda_language.h")

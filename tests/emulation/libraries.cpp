@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "kernels/runtime.h"
+#include "kernels/runtime/runtime.h"
 #include "tests/emulation/emulation.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)

@@ -1,6 +1,6 @@
 // What the emulation can count and a GPU cannot: memory, calls, and the device that is current.
 #include "host/train/train.h"
-#include "kernels/workspace.h"
+#include "kernels/runtime/workspace.h"
 #include "tests/backend/cases.h"
 #include "tests/backend/cuda/device_copies.h"
 #include "tests/emulation/emulation.h"

@@ -2,8 +2,8 @@
 #include <numeric>
 #include <random>
 
-#include "host/io/bin_file.h"
-#include "host/io/bin_layout.h"
+#include "host/io/bin/bin_file.h"
+#include "host/io/bin/bin_layout.h"
 #include "tests/formats/scratch.h"
 
 namespace lrgpu {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "host/io/model_file.h"
+#include "host/model/model_file.h"
 #include "lrgpu/export.h"
 #include "tests/formats/scratch.h"
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/io/npy_file.h"
+#include "host/io/npy/npy_file.h"
 #include "tests/formats/scratch.h"
 
 namespace lrgpu {

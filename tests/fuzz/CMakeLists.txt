@@ -10,11 +10,11 @@ add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,und
   -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -ffunction-sections -fopenmp-simd -Wno-pass-failed)
 add_link_options(-fsanitize=address,undefined -Wl,--gc-sections)
 
-file(GLOB sources CONFIGURE_DEPENDS
-  ${root}/host/features/*.cpp ${root}/host/io/*.cpp ${root}/host/support/*.cpp
-  ${root}/host/backend/row*.cpp ${root}/host/backend/view_source.cpp ${root}/kernels/no_gpu.cpp)
-list(FILTER sources EXCLUDE REGEX "/(export|synthetic)[^/]*$")
-add_library(readers STATIC ${sources} harness.cpp)
+set(layers support data table io features)
+list(TRANSFORM layers REPLACE ".+" "${root}/host/\\0/*.cpp")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layers})
+add_library(readers STATIC ${sources} ${root}/host/model/model_file.cpp ${root}/kernels/no_gpu.cpp
+  harness.cpp)
 target_include_directories(readers PUBLIC ${root} ${root}/include)
 target_compile_definitions(readers PRIVATE LRGPU_VERSION="0")
 target_link_libraries(readers PUBLIC ${LRGPU_LINKED} ${LRGPU_HEADER_ONLY})

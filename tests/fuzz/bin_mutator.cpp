@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "host/io/bin_layout.h"
+#include "host/io/bin/bin_layout.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
 

@@ -1,7 +1,7 @@
 // One data format, from the bytes to the features and back through a model.
-#include "host/features/block.h"
-#include "host/io/bin_layout.h"
-#include "host/io/model_file.h"
+#include "host/io/bin/bin_layout.h"
+#include "host/model/model_file.h"
+#include "host/table/block.h"
 #include "tests/fuzz/harness.h"
 
 #ifndef LRGPU_FUZZED_FORMAT

@@ -1,5 +1,5 @@
 // The model file, and reading data with whatever model it holds.
-#include "host/io/model_file.h"
+#include "host/model/model_file.h"
 #include "tests/fuzz/harness.h"
 
 namespace lrgpu::fuzz {

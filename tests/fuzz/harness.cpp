@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "host/features/block.h"
 #include "host/io/file.h"
+#include "host/table/block.h"
 
 namespace lrgpu::fuzz {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "host/io/dataset.h"
+#include "host/features/dataset.h"
 
 namespace lrgpu::fuzz {
 

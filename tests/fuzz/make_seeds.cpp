@@ -4,7 +4,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "host/io/npy_file.h"
+#include "host/io/npy/npy_file.h"
 #include "tests/fuzz/harness.h"
 
 namespace lrgpu::fuzz {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "host/io/bin_file.h"
+#include "host/io/bin/bin_file.h"
 #include "tests/io/fixture.h"
 
 namespace lrgpu {

@@ -6,7 +6,7 @@
 #include <array>
 #include <random>
 
-#include "host/features/block.h"
+#include "host/table/block.h"
 
 namespace lrgpu {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/io/dataset.h"
+#include "host/features/dataset.h"
 #include "tests/formats/scratch.h"
 
 namespace lrgpu {

@@ -1,4 +1,4 @@
-#include "host/io/splitter.h"
+#include "host/io/text/splitter.h"
 
 #include <csv.h>
 #include <fmt/core.h>

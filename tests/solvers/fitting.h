@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "host/io/synthetic.h"
+#include "host/synthetic/synthetic.h"
 #include "host/train/train.h"
 #include "tests/backend/devices.h"
 

@@ -1,10 +1,10 @@
-#include "host/stats/glm_table.h"
+#include "host/inference/glm_table.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "host/stats/text_table.h"
+#include "host/support/text_table.h"
 
 namespace lrgpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/stats/metrics.h"
+#include "host/model/metrics.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "host/io/synthetic.h"
+#include "host/synthetic/synthetic.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "host/backend/row_math.h"
-#include "host/cli/console.h"
+#include "host/cli/output/console.h"
 #include "host/cli/report/figures.h"
 #include "host/features/expander.h"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/cli/console.h"
+#include "host/cli/output/console.h"
 #include "host/cli/report/figures.h"
 
 namespace lrgpu::cli {

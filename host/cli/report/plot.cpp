@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/stats/text_table.h"
+#include "host/support/text_table.h"
 
 namespace lrgpu::cli {
 namespace {

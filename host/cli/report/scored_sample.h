@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "host/cli/output/training_result.h"
 #include "host/cli/report/plot.h"
-#include "host/cli/training_result.h"
-#include "host/stats/metrics.h"
+#include "host/model/metrics.h"
 
 namespace lrgpu::cli {
 

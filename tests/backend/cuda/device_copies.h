@@ -7,8 +7,8 @@
 #include <cstring>
 #include <vector>
 
-#include "host/backend/rows.h"
-#include "kernels/runtime.h"
+#include "host/data/rows.h"
+#include "kernels/runtime/runtime.h"
 
 namespace lrgpu::test {
 

@@ -1,0 +1,32 @@
+#include <fmt/core.h>
+
+#include "host/cli/output/console.h"
+#include "host/cli/paths.h"
+
+namespace lrgpu::cli {
+
+int run_convert(const Arguments& arguments) {
+  const Stopwatch clock;
+  const std::string ending = ending_of(arguments.out);
+  for (const char* other :
+       {"csv", "tsv", "txt", "npy", "svm", "libsvm", "parquet", "gz", "bz2", "xz", "zst"}) {
+    if (ending == other)
+      throw UsageError(fmt::format("{}: convert writes only .bin", arguments.out));
+  }
+  check_outputs({arguments.out}, data_files(arguments));
+  const ProgressBar bar(!arguments.quiet);
+  bar.announce("Converting...");
+  FeatureOptions features = arguments.features;
+  features.allow_one_class = true;  // it may be one shard of many
+  const Dataset data = open_dataset(arguments.input, features);
+  save_dataset(data, arguments.out, arguments.input.threads);
+  if (arguments.quiet) return kSuccess;
+  const Reading& reading = data.reading;
+  print_note("Read " + reading.format +
+             (reading.label.empty() ? "" : "; the label is " + reading.label));
+  print_notes(reading.notes);
+  print_written(data.rows->shape(), arguments.out, clock.seconds());
+  return kSuccess;
+}
+
+}  // namespace lrgpu::cli

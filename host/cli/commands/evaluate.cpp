@@ -1,0 +1,16 @@
+#include "host/cli/output/console.h"
+#include "host/cli/output/json_output.h"
+#include "host/cli/scoring.h"
+
+namespace lrgpu::cli {
+
+int run_evaluate(const Arguments& arguments) {
+  const Model model = load_model(arguments.model);
+  const Evaluated evaluated = evaluate_input(arguments.input, model, arguments.options.resources,
+                                             threshold_for(arguments, model));
+  print_result(arguments.json ? evaluation_json(evaluated, model)
+                              : format_evaluation(evaluated, model));
+  return kSuccess;
+}
+
+}  // namespace lrgpu::cli

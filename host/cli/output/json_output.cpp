@@ -1,0 +1,203 @@
+#include "host/cli/output/json_output.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace lrgpu::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json to_json(const Reading& reading) {
+  return {{"format", reading.format},
+          {"label", or_null(reading.label)},
+          {"rows_skipped", reading.rows_skipped},
+          {"notes", reading.notes}};
+}
+
+Json to_json(const Evaluated& evaluated, const Model& model) {
+  const Metrics& metrics = evaluated.metrics;
+  Json confusion = Json::array(), per_class = Json::array();
+  const std::size_t classes = model.classes.size();
+  for (std::size_t k = 0; k < classes; ++k) {
+    Json& row = confusion.emplace_back(Json::array());
+    for (const double weight : std::span(metrics.confusion).subspan(k * classes, classes)) {
+      const bool count = weight == std::floor(weight) && weight < 0x1p53;
+      row.push_back(count ? Json(static_cast<std::int64_t>(weight)) : Json(weight));
+    }
+    const ClassMetrics& one = metrics.classes[k];
+    per_class.push_back({{"class", model.classes[k]},
+                         {"weight", one.weight},
+                         {"precision", one.precision},
+                         {"recall", one.recall},
+                         {"f1", one.f1},
+                         {"auc", one.roc.auc}});
+  }
+  return {{"rows", metrics.rows},
+          {"total_weight", metrics.weight},
+          {"log_loss", metrics.log_loss},
+          {"accuracy", metrics.accuracy},
+          {"auc", metrics.auc},
+          {"auc_error", metrics.auc_error},
+          {"precision", metrics.precision},
+          {"recall", metrics.recall},
+          {"f1", metrics.f1},
+          {"classes", model.classes},
+          {"confusion_matrix", confusion},
+          {"per_class", per_class},
+          {"reading", to_json(evaluated.reading)}};
+}
+
+Json to_json(const Path& path) {
+  Json points = Json::array();
+  for (const PathPoint& point : path.points) {
+    points.push_back({{"C", point.c},
+                      {"mean_log_loss", point.mean_log_loss},
+                      {"log_loss", point.log_loss},
+                      {"accuracy", point.accuracy}});
+  }
+  const PathPoint& best = path.points.at(path.best);
+  return {{"folds", best.log_loss.size()},
+          {"best_C", best.c},
+          {"best_log_loss", best.mean_log_loss},
+          {"path", points}};
+}
+
+Json inference_json(const Model& model, const Summary& summary) {
+  const std::string why_not = why_no_inference(model);
+  if (!why_not.empty() || !summary.inference) return {{"unavailable", why_not}};
+  Json rows = Json::array();
+  for (const GlmRow& row : glm_rows(model)) {
+    rows.push_back({{"class", row.label},
+                    {"term", row.term},
+                    {"estimate", row.estimate},
+                    {"standard_error", row.standard_error},
+                    {"z", row.z},
+                    {"p", row.p},
+                    {"lower", row.lower},
+                    {"upper", row.upper},
+                    {"odds_ratio", row.odds_ratio},
+                    {"aliased", row.aliased}});
+  }
+  const Inference& inference = *summary.inference;
+  return {{"deviance", inference.deviance},
+          {"null_deviance", inference.null_deviance},
+          {"parameters", inference.parameters},
+          {"aic", inference.aic},
+          {"coefficients", rows}};
+}
+
+Json history_json(const Summary& summary) {
+  Json history = Json::array();
+  for (const HistoryEntry& entry : summary.history) {
+    history.push_back({{"iteration", entry.iteration},
+                       {"passes", entry.passes},
+                       {"objective", entry.objective},
+                       {"seconds", entry.seconds}});
+  }
+  return history;
+}
+
+template <class Results>
+Json skipped_json(const Results& results) {
+  Json reasons = Json::object();
+  for (const auto& one : results) {
+    if (!one.why_skipped.empty()) reasons[one.name] = one.why_skipped;
+  }
+  return reasons;
+}
+
+}  // namespace
+
+std::string training_json(const TrainingResult& result) {
+  const auto& [model, summary] = result.fit;
+  Json json = {{"status", to_string(summary.status)},
+               {"device", summary.device},
+               {"device_note", or_null(why_cpu(result))},
+               {"kernel", summary.kernel},
+               {"solver", summary.solver},
+               {"precision", summary.precision},
+               {"streamed", summary.streamed},
+               {"ranks", summary.ranks},
+               {"rows", summary.rows},
+               {"columns", summary.columns},
+               {"total_weight", summary.total_weight},
+               {"classes", model.classes},
+               {"iterations", summary.iterations},
+               {"passes", summary.passes},
+               {"objective", summary.objective},
+               {"log_loss", summary.log_loss},
+               {"accuracy", summary.accuracy},
+               {"gap", summary.gap},
+               {"l1", model.l1},
+               {"l2", model.l2},
+               {"seconds",
+                {{"load", result.problem.read_seconds + summary.load_seconds},
+                 {"fit", summary.fit_seconds},
+                 {"total", result.total_seconds}}},
+               {"model", result.model_path},
+               {"reading", to_json(result.problem.data.reading)},
+               {"aliased", feature_names_at(model, model.aliased)},
+               {"separation", nullptr}};
+  if (model.separation) {
+    json["separation"] = {{"kind", to_string(model.separation->kind)},
+                          {"columns", feature_names_at(model, model.separation->columns)}};
+  }
+  if (summary.solver == "gd") json["learning_rate"] = summary.learning_rate;
+  if (summary.path) json["cv"] = to_json(*summary.path);
+  if (result.arguments.options.inference) json["inference"] = inference_json(model, summary);
+  if (result.valid) json["valid"] = to_json(*result.valid, model);
+  json["history"] = history_json(summary);
+  return dump(json);
+}
+
+std::string evaluation_json(const Evaluated& evaluated, const Model& model) {
+  return dump(to_json(evaluated, model));
+}
+
+std::string verification_json(const std::vector<Verification>& results, double tolerance) {
+  Json checked = Json::array();
+  for (const Verification& one : results) {
+    if (!one.why_skipped.empty()) continue;
+    checked.push_back({{"name", one.name},
+                       {"passed", one.passed},
+                       {"status", to_string(one.status)},
+                       {"loss", one.loss},
+                       {"gradient", one.gradient},
+                       {"fit", one.fit}});
+  }
+  return dump({{"passed", std::ranges::all_of(results, &Verification::passed)},
+               {"tolerance", tolerance},
+               {"backends", checked},
+               {"skipped", skipped_json(results)}});
+}
+
+std::string timing_json(const std::vector<Timing>& timings, const Shape& shape) {
+  Json timed = Json::array();
+  for (const Timing& one : timings) {
+    if (!one.why_skipped.empty()) continue;
+    timed.push_back({{"name", one.name},
+                     {"step_seconds", one.step_seconds},
+                     {"timed_rows", one.timed_rows},
+                     {"gb_per_second", one.gigabytes_a_second},
+                     {"fit_seconds", one.fit.fit_seconds},
+                     {"speed_up", one.speed_up},
+                     {"passes", one.fit.passes},
+                     {"objective", one.fit.objective},
+                     {"status", to_string(one.fit.status)}});
+  }
+  return dump({{"rows", shape.rows},
+               {"columns", shape.columns},
+               {"bytes", shape.matrix_bytes()},
+               {"backends", timed},
+               {"skipped", skipped_json(timings)}});
+}
+
+}  // namespace lrgpu::cli

@@ -1,0 +1,61 @@
+// Files as rows that are ready to fit or to score: the readers and the features behind one door.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "host/data/rows.h"
+#include "host/io/input.h"
+#include "host/table/feature_options.h"
+#include "lrgpu/lrgpu.h"
+
+namespace lrgpu {
+
+// How the input was read, for the user.
+struct Reading {
+  std::string format;  // such as "comma-separated text with a header, gzip"
+  std::string label;   // the label column's name, if the format has one
+  std::int64_t rows_skipped = 0;
+  std::vector<std::string> notes;  // a line for each thing coded, filled in, skipped or ignored
+};
+
+struct Dataset {
+  std::unique_ptr<RowSource> rows;  // with a communicator, this rank's share
+  std::vector<std::string> classes;
+  std::vector<std::string> features;
+  std::vector<std::int64_t> baseline_columns;  // for Options
+  Schema schema;
+  Reading reading;
+  // Where a row of `rows` came from, such as "shard2.bin: row 17", for messages.
+  std::function<std::string(std::int64_t row)> locate;
+};
+
+// Reads the input and fits the features. Ranks agree on classes, levels and means. Data that does
+// not fit in memory stays on disk, text in a temporary .bin.
+Dataset open_dataset(const Input& input, const FeatureOptions& options,
+                     Communicator* communicator = nullptr);
+
+// Writes a .bin that trains as the input did, and whose models read either.
+void save_dataset(const Dataset& dataset, const std::filesystem::path& path, int threads = 0);
+
+// Consecutive rows of an input, in host memory, with a model's features and class numbers.
+struct Batch {
+  DataView data;  // every value finite; labels and weights only where they were asked for
+  // An entry for each row of the input: 0 for one that was skipped, and so is not in `data`.
+  // Empty if none was.
+  std::vector<std::uint8_t> kept;
+};
+
+enum class Labels { ignore, require };
+
+// Replays the model's features on the input, in order and in bounded memory.
+Reading for_each_batch(const Input& input, const Model& model, Labels labels,
+                       const std::function<void(const Batch&)>& visit);
+
+}  // namespace lrgpu

@@ -1,0 +1,16 @@
+#include <nlohmann/json.hpp>
+
+#include "host/features/dataset.h"
+#include "host/io/bin/bin_file.h"
+#include "host/io/schema_json.h"
+
+namespace lrgpu {
+
+void save_dataset(const Dataset& dataset, const std::filesystem::path& path, int threads) {
+  BinDescription description{dataset.classes, dataset.features, dataset.reading.label};
+  if (!dataset.schema.empty())
+    description.extra = nlohmann::json{{"schema", dataset.schema}}.dump();
+  write_bin(path, *dataset.rows, description, threads);
+}
+
+}  // namespace lrgpu

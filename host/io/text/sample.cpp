@@ -1,0 +1,170 @@
+#include "host/io/text/sample.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "host/io/text/layout.h"
+#include "host/io/text/splitter.h"
+#include "host/table/values.h"
+#include "lrgpu/error.h"
+
+namespace lrgpu {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+Cell::Kind kind_of(std::string_view text) {
+  if (parse_any_number(text)) return Cell::Kind::number;
+  return is_missing(text) ? Cell::Kind::missing : Cell::Kind::word;
+}
+
+// Ties go to the wider, since titles are narrow.
+std::size_t commonest_width(const std::vector<Record>& records) {
+  const bool only_comments = std::ranges::all_of(records, &Record::comment);
+  std::map<std::size_t, int, std::greater<>> counts;
+  for (const Record& record : records) {
+    if (only_comments || !record.comment) ++counts[record.cells.size()];
+  }
+  const auto most = std::ranges::max_element(counts, {}, [](auto entry) { return entry.second; });
+  return most == counts.end() ? 0 : most->first;
+}
+
+// Up to `most` records that are not comments, and fewer where they are wide.
+Sample take(std::string_view text, char delimiter, const std::string& file, std::int64_t most) {
+  constexpr std::int64_t kCellsPerRecord = 50, kFewest = 8;
+  Sample sample;
+  Splitter splitter(text, delimiter, 1);
+  std::int64_t records = 0, cells = 0;
+  while (splitter.next_record() && records < most &&
+         cells < (records < kFewest ? 2 * kMaxColumns : most * kCellsPerRecord)) {
+    Record record{.offset = text.size() - splitter.rest().size(),
+                  .line = splitter.line(),
+                  .comment = splitter.rest().starts_with('#'),
+                  .quoted = splitter.rest().starts_with('"')};
+    if (!sample.records.empty()) record.cells.reserve(sample.records.back().cells.size());
+    while (splitter.has_field()) {
+      const std::string_view field = splitter.field();
+      record.cells.push_back({std::string(field), kind_of(field)});
+      if (std::ssize(record.cells) > kMaxColumns) {
+        throw Error(fmt::format("{}: line {}: there are more than {} columns, the limit", file,
+                                record.line, kMaxColumns));
+      }
+    }
+    record.end_offset = text.size() - splitter.rest().size();
+    record.end_line = splitter.line();
+    record.faulty = splitter.fault() != Splitter::Fault::none;
+    if (record.filled() == 0 && !record.quoted) continue;
+    if (!record.comment) {
+      ++records;
+      cells += std::ssize(record.cells);
+    }
+    sample.records.push_back(std::move(record));
+  }
+  sample.width = commonest_width(sample.records);
+  sample.end_offset = text.size() - splitter.rest().size();
+  sample.end_line = splitter.line();
+  return sample;
+}
+
+// The right delimiter gives every row the same width, and leaves no other delimiter in the cells.
+double score(const Sample& sample) {
+  double rows = 0, even = 0, cells = 0, clean = 0, numbers = 0;
+  for (const Record& record : sample.records) {
+    if (record.comment) continue;
+    ++rows;
+    if (record.cells.size() != sample.width || record.faulty) continue;
+    ++even;
+    for (const Cell& cell : record.cells) {
+      ++cells;
+      const bool number = cell.kind == Cell::Kind::number;
+      if (number) ++numbers;
+      if (number || cell.text.find_first_of(",;\t|\"") == kNone) ++clean;
+    }
+  }
+  return even == 0 ? 1 / (rows + 1) : even / rows + (clean + numbers / 4) / cells;
+}
+
+// 1,234 or 1.234, but not 0.234 or 1234.567.
+bool could_be_thousands(std::string_view number, std::size_t mark) {
+  const std::size_t sign = is_digit(number.front()) ? 0 : 1;
+  return mark + 4 == number.size() && mark > sign && mark <= sign + 3 && number[sign] != '0' &&
+         std::ranges::all_of(number.substr(mark + 1), is_digit);
+}
+
+}  // namespace
+
+std::int64_t Record::count(Cell::Kind kind) const {
+  return std::ranges::count(cells, kind, &Cell::kind);
+}
+
+std::size_t Record::filled() const {
+  std::size_t size = cells.size();
+  while (size > 0 && cells[size - 1].text.empty()) --size;
+  return size;
+}
+
+Sample take_sample(std::string_view text, char delimiter, const std::string& file) {
+  return take(text, delimiter, file, 1000);
+}
+
+char find_delimiter(std::string_view text, const std::string& file) {
+  char best = ',';
+  double best_score = 0;
+  for (const char delimiter : {'\t', ';', ',', '|', ' '}) {
+    if (text.find(delimiter) == kNone) continue;
+    const Sample sample = take(text, delimiter, file, 100);
+    // Spaces also stand inside cells and in titles, so they must win clearly.
+    const double value = sample.width < 2 ? 0 : score(sample) * (delimiter == ' ' ? 0.9 : 1);
+    if (value > best_score) {
+      best = delimiter;
+      best_score = value;
+    }
+  }
+  return best;
+}
+
+std::optional<char> find_decimal(std::span<const Record> rows, char delimiter,
+                                 const std::string& file) {
+  struct Mark {
+    std::int64_t certain = 0;
+    const Record* doubtful = nullptr;
+    std::size_t column = 0;
+  } point, comma;
+  for (const Record& row : rows) {
+    if (row.comment) continue;
+    for (std::size_t column = 0; column < row.cells.size(); ++column) {
+      const Cell& cell = row.cells[column];
+      if (cell.kind != Cell::Kind::number) continue;
+      const auto at = std::ranges::find_if(cell.text, [](char c) { return c == '.' || c == ','; });
+      if (at == cell.text.end()) continue;
+      Mark& mark = *at == '.' ? point : comma;
+      if (!could_be_thousands(cell.text, at - cell.text.begin())) {
+        ++mark.certain;
+      } else if (mark.doubtful == nullptr) {
+        mark = {mark.certain, &row, column};
+      }
+    }
+  }
+  if (point.certain + comma.certain > 0) return comma.certain > point.certain ? ',' : '.';
+  if (point.doubtful == nullptr && comma.doubtful == nullptr) return std::nullopt;
+
+  // Three decimals throughout are common; a column that mixes them with whole numbers is not.
+  const bool is_comma = comma.doubtful != nullptr;
+  const Mark& mark = is_comma ? comma : point;
+  const bool has_whole_numbers = std::ranges::any_of(rows, [&](const Record& row) {
+    if (mark.column >= row.cells.size()) return false;
+    const std::string& text = row.cells[mark.column].text;
+    return text.size() > 1 && std::ranges::all_of(text, is_digit);
+  });
+  if (!is_comma && (delimiter != ';' || !has_whole_numbers)) return '.';
+  if (is_comma && delimiter == ';' && !has_whole_numbers && point.doubtful == nullptr) return ',';
+  const char sign = is_comma ? ',' : '.';
+  throw Error(fmt::format(
+      "{}: line {}: in {}, '{}' could mark decimals or thousands. For decimals, pass "
+      "--decimal {}; else save the file without thousands separators",
+      file, mark.doubtful->line, in_quotes(mark.doubtful->cells[mark.column].text), sign, sign));
+}
+
+}  // namespace lrgpu

@@ -1,0 +1,84 @@
+// A run of rows that one thread has parsed or expanded, small enough to stay in its cache.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/data/rows.h"
+#include "host/table/dictionary.h"
+
+namespace lrgpu {
+
+struct Place {
+  std::int64_t shard = 0;
+  std::int64_t line = 0;  // from 1; in a binary file, the row
+};
+
+// Such as "a.csv: line 12".
+using Where = std::function<std::string(Place)>;
+
+// Sums over the rows read.
+struct Tally {
+  struct Slot {
+    double sum = 0;  // weighted
+    double missing_weight = 0;
+    std::int64_t missing = 0;
+  };
+
+  std::int64_t rows = 0;
+  std::int64_t unlabelled = 0;  // rows skipped, by cause
+  std::int64_t incomplete = 0;
+  std::int64_t entries = 0;  // of a sparse input
+  std::int64_t ignored_entries = 0;
+  double weight = 0;
+  std::vector<Slot> slots;
+
+  void add(const Tally& other);
+};
+
+struct Block {
+  // Words that a column's vocabulary lacked, and where each was first seen.
+  struct NewWords {
+    Dictionary words;
+    std::vector<std::int64_t> lines;
+  };
+
+  std::int64_t rows = 0;
+  std::vector<double> values;  // NaN is missing; a word is its code
+  std::vector<std::int64_t> row_ends;
+  std::vector<std::int32_t> column_indices;
+  std::vector<std::int32_t> labels;
+  std::vector<double> weights;
+  std::vector<double> offsets;
+  bool needs_float64 = false;
+
+  std::int64_t shard = 0;
+  std::vector<std::int64_t> lines;
+  std::vector<std::uint8_t> kept;  // as in Batch, but never left empty
+  std::vector<NewWords> new_words;
+  Tally tally;
+
+  std::int64_t row_start(std::int64_t row) const { return row == 0 ? 0 : row_ends[row - 1]; }
+
+  void clear();  // keeps the memory
+  void assign(const RowSource& source, RowRange range);
+  // Sets needs_float64, once the values are all there.
+  void seal();
+};
+
+// Adds the blocks' rows to those of a buffer with the same columns and arrays. A float32 buffer
+// turns to float64 where a block needs that.
+void append_blocks(RowBuffer& buffer, std::span<const Block> blocks, int threads);
+void widen(RowBuffer& buffer);
+
+// Fewer blocks than this take less time than waking a thread can.
+constexpr std::int64_t kFewestToShare = 4;
+
+// How many blocks to work on at once, and how many rows of that many values each should have.
+std::int64_t wave_size(int threads);
+std::int64_t rows_per_block(double values_per_row);
+
+}  // namespace lrgpu
