@@ -1,5 +1,5 @@
 // One loss and gradient, beside a bare read of the matrix.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

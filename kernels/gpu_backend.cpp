@@ -1,7 +1,7 @@
 // The back end: it chooses a pipeline, and moves arguments and results.
 #include "kernels/gpu_backend.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

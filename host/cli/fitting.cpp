@@ -1,6 +1,6 @@
 #include "host/cli/fitting.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "host/cli/paths.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "host/features/dataset.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

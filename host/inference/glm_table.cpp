@@ -1,6 +1,6 @@
 #include "host/inference/glm_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>

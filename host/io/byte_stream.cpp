@@ -1,6 +1,6 @@
 #include "host/io/byte_stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "host/io/decoders.h"
 
 #include <bzlib.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 #include <lzma.h>
 #include <zlib.h>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "host/io/decoders.h"
 #include "host/io/matrix_input.h"

@@ -1,6 +1,6 @@
 #include "host/io/matrix_input.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // A .bin or a .npy as a table, for options that change its columns.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // The words and messages that the public types turn into.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "host/table/levels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

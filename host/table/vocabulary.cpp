@@ -1,6 +1,6 @@
 #include "host/table/vocabulary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "host/train/row_adjustments.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,7 +1,7 @@
 #include "kernels/runtime/blas.h"
 
 #include <cublas_v2.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <type_traits>
 

@@ -1,6 +1,6 @@
 #include "kernels/runtime/memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "kernels/runtime/runtime.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <memory>
 #include <mutex>

@@ -1,6 +1,6 @@
 #include "tests/io/fixture.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

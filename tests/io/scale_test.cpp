@@ -1,5 +1,5 @@
 // Threads, shards, ranks and a memory limit change where rows go, and never what they are.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

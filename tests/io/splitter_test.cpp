@@ -1,7 +1,7 @@
 #include "host/io/text/splitter.h"
 
 #include <csv.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <random>

@@ -1,6 +1,6 @@
 #include "lrgpu/export.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "host/cli/output/console.h"
 #include "host/cli/paths.h"

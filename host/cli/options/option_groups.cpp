@@ -1,6 +1,6 @@
 #include "host/cli/options/option_groups.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <climits>
 

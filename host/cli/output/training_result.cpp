@@ -1,6 +1,6 @@
 #include "host/cli/output/training_result.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "host/cli/report/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>

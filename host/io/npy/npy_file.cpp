@@ -1,6 +1,6 @@
 #include "host/io/npy/npy_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

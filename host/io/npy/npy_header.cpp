@@ -1,6 +1,6 @@
 // The header of a .npy: a Python dict such as
 //   {'descr': '<f4', 'fortran_order': False, 'shape': (100, 3), }
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

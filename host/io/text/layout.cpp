@@ -1,6 +1,6 @@
 #include "host/io/text/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_set>

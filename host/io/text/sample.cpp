@@ -1,6 +1,6 @@
 #include "host/io/text/sample.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

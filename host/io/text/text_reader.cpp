@@ -1,5 +1,5 @@
 // Text files as chunks of whole records, for the parsers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
