@@ -9,8 +9,26 @@
 
 namespace lrgpu {
 
-// There is no driver, GPU or cuBLAS, or the build has no CUDA. The message says which.
-class GpuUnavailable : public Error {
+// The GPU failed, through no fault of the data or the options.
+class GpuError : public Error {
+ public:
+  using Error::Error;
+};
+
+// There is no usable driver, GPU or library, or the build has no CUDA. The message says which.
+class GpuUnavailable : public GpuError {
+ public:
+  using GpuError::GpuError;
+};
+
+class GpuMemoryError : public MemoryError {
+ public:
+  using MemoryError::MemoryError;
+};
+
+// A GPU back end's predict() has written its results, and some are NaN or infinite. The host cannot
+// look for itself where they lie on the device.
+class NotFinitePrediction : public Error {
  public:
   using Error::Error;
 };

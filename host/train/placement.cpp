@@ -28,6 +28,28 @@ bool repays_gpu(double bytes, const Options& options) {
   return bytes * passes >= kStartBytes;
 }
 
+std::string with_cpu_fallback(const Resources& resources,
+                              const std::function<void(const Resources&)>& job) {
+  const Communicator* ranks = resources.communicator;
+  const bool may_fall_back =
+      resources.device == Device::automatic && (ranks == nullptr || ranks->size() == 1);
+  std::string reason;
+  try {
+    job(resources);
+    return reason;
+  } catch (const GpuError& error) {
+    if (!may_fall_back) throw;
+    reason = error.what();
+  } catch (const GpuMemoryError& error) {
+    if (!may_fall_back) throw;
+    reason = error.what();
+  }
+  Resources on_cpu = resources;
+  on_cpu.device = Device::cpu;
+  job(on_cpu);
+  return reason;
+}
+
 Placement::Placement(const RowSource& source, const Options& options) {
   Resources resources = options.resources;
   Communicator* ranks = resources.communicator;

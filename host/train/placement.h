@@ -1,12 +1,19 @@
 // Chooses the device, and puts the rows on it: whole, or streamed if they do not fit.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "host/backend/backend.h"
 
 namespace lrgpu {
+
+// Calls job(resources). Under Device::automatic, if the GPU fails or runs out of memory at any
+// point, it calls the job again with Device::cpu and returns the reason, for Summary::why_no_gpu.
+// Otherwise it returns "". One of several ranks cannot start again alone, so there it throws.
+std::string with_cpu_fallback(const Resources& resources,
+                              const std::function<void(const Resources&)>& job);
 
 // The source must outlive it.
 struct Placement {

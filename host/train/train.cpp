@@ -205,7 +205,14 @@ Fit train(const RowSource& source, const Options& options) {
   if (!shape.has_labels && shape.rows > 0) throw Error("the rows have no labels");
   require_host_bytes(8.0 * shape.parameters() + 32.0 * shape.columns, "the model");
   try {
-    return Training(source, options).run();
+    Fit fit;
+    const std::string why_no_gpu = with_cpu_fallback(options.resources, [&](const Resources& own) {
+      Options placed = options;
+      placed.resources = own;
+      fit = Training(source, std::move(placed)).run();
+    });
+    if (!why_no_gpu.empty()) fit.summary.why_no_gpu = why_no_gpu;
+    return fit;
   } catch (const UnusableColumn&) {
     const bool narrowed = options.precision == Precision::float32;
     throw_first_bad_value(source, {0, shape.rows}, narrowed ? 3e38 : 1e140,
