@@ -4,13 +4,28 @@ if(NOT Python_Development.Module_FOUND)
   message(FATAL_ERROR "Python's headers are missing. On Debian or Ubuntu:\n"
     "  sudo apt-get install python3-dev")
 endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN lrgpu
-  module.cpp model.cpp fitting.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN lrgpu ${sources})
 target_link_libraries(_native PRIVATE lrgpu)
 # Other extensions carry their own CUDA runtime, which must not be mixed with ours.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+
+if(NOT SKBUILD)
+  # For work on the package: with python/ on PYTHONPATH, an edit to a .py file needs no build.
+  set(package ${PROJECT_BINARY_DIR}/python/lrgpu)
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB modules CONFIGURE_DEPENDS lrgpu/*.py*)
+  foreach(module IN LISTS modules)
+    cmake_path(GET module FILENAME name)
+    file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+  endforeach()
+  return()
+endif()
 
 # The program lands in the environment's bin/, and the libraries in the package, wherever the
 # installer's scheme puts that. Unlike a RUNPATH, an RPATH also serves the libraries' own needs.

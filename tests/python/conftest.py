@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sysconfig
@@ -22,8 +23,8 @@ def problem():
 
 @pytest.fixture
 def lr_gpu(tmp_path):
-    """Runs, in tmp_path, the program that was installed with the package."""
-    program = shutil.which("lr_gpu", path=sysconfig.get_path("scripts"))
+    """Runs, in tmp_path, the program that LR_GPU names, or the one installed with the package."""
+    program = os.environ.get("LR_GPU") or shutil.which("lr_gpu", path=sysconfig.get_path("scripts"))
     assert program, "the wheel did not install lr_gpu"
 
     def run(*arguments):
