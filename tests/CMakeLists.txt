@@ -15,7 +15,7 @@ function(lrgpu_add_tests folder)
 endfunction()
 
 lrgpu_add_tests(io csv ${LRGPU_HEADER_ONLY} ${LRGPU_CODECS})
-lrgpu_add_tests(formats ${LRGPU_HEADER_ONLY})
+lrgpu_add_tests(formats TBB::tbb ${LRGPU_HEADER_ONLY})
 target_compile_definitions(formats_tests PRIVATE
   LRGPU_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/formats/fixtures")
 lrgpu_add_tests(stats lrgpu_synthetic)

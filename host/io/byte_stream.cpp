@@ -79,6 +79,7 @@ std::unique_ptr<ByteStream> open_bytes(const std::string& path) {
 }
 
 void require_disk_bytes(const File& temporary, double bytes, std::string_view what) {
+  if (temporary.lies_in_memory()) require_host_bytes(bytes, fmt::format("{}, on tmpfs,", what));
   struct statvfs disk{};
   if (fstatvfs(temporary.descriptor(), &disk) != 0 || disk.f_blocks == 0) return;
   const auto unit = static_cast<double>(disk.f_frsize);

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -99,6 +101,11 @@ File File::temporary() {
 bool File::regular() const { return S_ISREG(status_of(*this).st_mode); }
 
 std::int64_t File::size() const { return status_of(*this).st_size; }
+
+bool File::lies_in_memory() const {
+  struct statfs system{};
+  return fstatfs(descriptor_, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
 
 void File::read_at(void* to, std::int64_t bytes, std::int64_t offset) const {
   const std::int64_t got = transfer(*this, "read", bytes, [&](std::int64_t done) {

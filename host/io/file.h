@@ -62,6 +62,8 @@ class File {
   // A regular file, not a pipe or a device. Only then do size(), map() and the _at calls work.
   bool regular() const;
   std::int64_t size() const;
+  // On tmpfs, so that what is written to it takes the job's memory.
+  bool lies_in_memory() const;
 
   // Reads exactly that much, or reports that the file is cut short.
   void read_at(void* to, std::int64_t bytes, std::int64_t offset) const;

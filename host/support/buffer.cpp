@@ -41,6 +41,8 @@ RawBuffer::~RawBuffer() {
 
 void RawBuffer::reserve(std::size_t bytes) {
   if (data_ != nullptr && bytes <= capacity_) return;
+  // Linux grants more than it has, and kills the process once the pages are touched.
+  require_host_bytes(static_cast<double>(bytes - capacity_), "an array of this job");
   std::size_t capacity =
       round_up(std::max({bytes, capacity_ + capacity_ / 8, kAlignment}), kAlignment);
   const bool mapped = capacity >= kSmallestMapping, was_mapped = capacity_ >= kSmallestMapping;

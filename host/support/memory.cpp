@@ -5,57 +5,15 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
-#include <fstream>
 #include <limits>
-#include <optional>
 
+#include "host/support/control_groups.h"
 #include "lrgpu/error.h"
 
 namespace lrgpu {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
-
-// The number after the word `key`, or with no key, the number that opens the file.
-std::optional<std::int64_t> number_in(const fs::path& path, std::string_view key = {}) {
-  std::ifstream file(path);
-  for (std::string word; !key.empty() && file >> word && word != key;) {
-  }
-  std::int64_t number = 0;
-  return file >> number ? std::optional(number) : std::nullopt;
-}
-
-// A limit may be set on the group or on any group above it. Cached files do not count as used.
-std::int64_t free_in_group(const fs::path& root, fs::path group, const char* limit_file,
-                           std::string_view used_key) {
-  std::int64_t free = kUnlimited;
-  for (;; group = group.parent_path()) {
-    if (const auto limit = number_in(root / group / limit_file)) {
-      free = std::min(free, *limit - number_in(root / group / "memory.stat", used_key).value_or(0));
-    }
-    if (group.empty()) return free;
-  }
-}
-
-std::int64_t free_in_groups() {
-  std::int64_t free = kUnlimited;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const std::size_t slash = line.find(":/");
-    if (slash == std::string::npos) continue;
-    const fs::path group = line.substr(slash + 2);
-    if (line.starts_with("0::")) {
-      free = std::min(free, free_in_group("/sys/fs/cgroup", group, "memory.max", "anon"));
-    } else if (line.find(":memory:") != std::string::npos) {
-      free = std::min(free, free_in_group("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes",
-                                          "total_rss"));
-    }
-  }
-  return free;
-}
 
 std::int64_t free_under_rlimit(decltype(RLIMIT_AS) resource, std::string_view used_key) {
   rlimit limit{};
@@ -68,10 +26,10 @@ std::int64_t free_under_rlimit(decltype(RLIMIT_AS) resource, std::string_view us
 
 std::int64_t free_host_bytes() {
   const auto kibibytes = number_in("/proc/meminfo", "MemAvailable:");
-  return std::max<std::int64_t>(
-      0, std::min({kibibytes ? *kibibytes * 1024 : kUnlimited, free_in_groups(),
-                   free_under_rlimit(RLIMIT_AS, "VmSize:"),
-                   free_under_rlimit(RLIMIT_DATA, "VmData:")}));
+  return std::max<std::int64_t>(0, std::min({kibibytes ? *kibibytes * 1024 : kUnlimited,
+                                             ControlGroups().free_bytes().value_or(kUnlimited),
+                                             free_under_rlimit(RLIMIT_AS, "VmSize:"),
+                                             free_under_rlimit(RLIMIT_DATA, "VmData:")}));
 }
 
 void require_host_bytes(double bytes, std::string_view what) {

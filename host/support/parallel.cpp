@@ -9,20 +9,34 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <thread>
+
+#include "host/support/control_groups.h"
 
 namespace lrgpu {
 namespace {
 
 thread_local bool in_task = false;
 
+// oneTBB heeds a container's CPU quota only from 2022.3.
+int within_quota(int cores) {
+  static const std::optional<int> quota = ControlGroups().cores();
+  return std::min(cores, quota.value_or(cores));
+}
+
 }  // namespace
 
 int thread_count(int requested) {
   if (requested > 0) return requested;
-  static const int cores = tbb::this_task_arena::max_concurrency();
+  const int cores = within_quota(tbb::this_task_arena::max_concurrency());
   const char* limit = std::getenv("OMP_NUM_THREADS");  // job schedulers and joblib set it
   const long asked = limit != nullptr ? std::strtol(limit, nullptr, 10) : 0;
   return asked > 0 && asked < cores ? static_cast<int>(asked) : cores;
+}
+
+int threads_when_shared(int processes) {
+  const int machine = within_quota(static_cast<int>(std::thread::hardware_concurrency()));
+  return std::clamp(machine / processes, 1, thread_count(0));
 }
 
 void parallel_for(std::int64_t tasks, int threads,
