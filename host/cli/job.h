@@ -18,6 +18,9 @@ class Job {
   [[noreturn]] virtual void abort(int exit_code) = 0;
 };
 
+// By the launcher's variables, without starting MPI. True where there is no launcher.
+bool is_first_rank();
+
 // Null unless this process is one of several ranks. Throws Error if it is and MPI cannot be had.
 std::unique_ptr<Job> join_job();
 

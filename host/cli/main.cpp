@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <new>
-#include <thread>
 
 #include "host/cli/job.h"
 #include "host/cli/options/arguments.h"
@@ -19,25 +18,30 @@ struct Outcome {
   std::string error;
 };
 
-// Ranks that the launcher did not bind to cores would each take all of them.
 void share_machine(Communicator& ranks, Arguments& arguments) {
   Resources& resources = arguments.options.resources;
   resources.communicator = &ranks;
   if (resources.threads > 0) return;
-  const int share = static_cast<int>(std::thread::hardware_concurrency()) / ranks.local_size();
-  arguments.input.threads = resources.threads = std::clamp(share, 1, thread_count(0));
+  arguments.input.threads = resources.threads = threads_when_shared(ranks.local_size());
 }
 
-int run(std::span<char* const> words, Job* job) {
-  Arguments arguments = parse_arguments(words);
-  if (job != nullptr && arguments.help.empty() && arguments.run == run_train) {
-    share_machine(job->ranks(), arguments);
-  } else if (job != nullptr && job->ranks().rank() > 0) {
-    return kSuccess;  // only training is shared out
+int run(std::span<char* const> words, std::unique_ptr<Job>& job) {
+  Arguments arguments;
+  try {
+    arguments = parse_arguments(words);
+  } catch (const UsageError&) {
+    job = join_job();  // so that the ranks print it once
+    throw;
   }
   if (!arguments.help.empty()) {
-    print_result(arguments.help);
+    if (is_first_rank()) print_result(arguments.help);
     return kSuccess;
+  }
+  job = join_job();
+  if (job && arguments.run == run_train) {
+    share_machine(job->ranks(), arguments);
+  } else if (job && job->ranks().rank() > 0) {
+    return kSuccess;  // only training is shared out
   }
   handle_signals(arguments.input.files);
   return arguments.run(arguments);
@@ -45,8 +49,7 @@ int run(std::span<char* const> words, Job* job) {
 
 Outcome attempt(std::span<char* const> words, std::unique_ptr<Job>& job) {
   try {
-    job = join_job();
-    return {run(words, job.get())};
+    return {run(words, job)};
   } catch (const UsageError& error) {
     return {kBadUsage, error.what()};
   } catch (const OtherRankError&) {

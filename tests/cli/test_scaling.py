@@ -1,6 +1,7 @@
 """Streamed fits, and fits on several ranks under a real mpirun, against the fit in memory."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -161,18 +162,42 @@ def test_a_fault_in_mid_run_ends_every_rank(start, fault):
         os.kill(ranks_of(launcher)[1], signal.SIGKILL if fault == "dead rank" else signal.SIGTERM)
     code, stderr = finish(launcher)
     if fault == "interrupt":
-        assert (code, model()["status"]) == (130, "interrupted")
-        return
-    assert code != 0 and ("signal 9" if fault == "dead rank" else "cut short") in stderr
+        assert (code, model("m.json.checkpoint")["status"]) == (130, "interrupted")
+    else:
+        assert code != 0 and ("signal 9" if fault == "dead rank" else "cut short") in stderr
     assert Path("m.json").read_text() == "earlier"
 
 
-@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"])
-def test_without_the_plugin_one_of_several_ranks_refuses(variable):
+@pytest.mark.parametrize(
+    "variables",
+    [
+        "OMPI_COMM_WORLD_SIZE=4",
+        "PMI_SIZE=4",
+        "SLURM_STEP_NUM_TASKS=4 PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.7.0",
+        "SLURM_STEP_NUM_TASKS=1 PMIX_RANK=1 PMIX_NAMESPACE=prterun-host-7@1",
+        "PMI_ID=1",
+        "PALS_RANKID=1",
+    ],
+)
+def test_without_the_plugin_one_of_several_ranks_refuses(variables):
     write("d.csv", T8)
     words = [shutil.copy(PROGRAM, Path.cwd()), "--data", "d.csv"]
-    environment = os.environ | {variable: "4"}
+    environment = os.environ | dict(pair.split("=") for pair in variables.split())
     done = subprocess.run(words, env=environment, capture_output=True, text=True)
-    assert done.returncode == 1 and "one of 4 ranks" in done.stderr
+    assert done.returncode == 1 and re.search("one of (4|several) ranks", done.stderr)
     assert not Path("d.model.json").exists()
     subprocess.run(words, env=environment | {"LRGPU_NO_MPI": "1"}, capture_output=True, check=True)
+
+
+@needs_mpi
+def test_a_launcher_that_gives_no_size():
+    write("d.csv", T8)
+    launcher = [*mpirun(2), "env", "-u", "OMPI_COMM_WORLD_SIZE", "-u", "OMPI_COMM_WORLD_RANK"]
+    assert result("--data d.csv", launcher=launcher)["ranks"] == 2
+
+
+def test_a_slurm_step_without_pmix_gives_help_and_a_remedy():
+    step = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
+    assert "Commands:" in run("--help", env=step).stdout
+    assert run("--help", env=step | {"SLURM_PROCID": "1"}).stdout == ""
+    assert "srun --mpi=pmix. To run separate copies" in error("--data d.csv", env=step)
