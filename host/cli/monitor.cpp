@@ -4,23 +4,37 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
-#include "host/cli/fitting.h"
-#include "host/cli/paths.h"
 #include "host/cli/signals.h"
 
 namespace lrgpu::cli {
+namespace {
 
-Monitor::Monitor(const Arguments& arguments, const Dataset& data, std::string checkpoint)
+// Copying out the best point may take this share of a fit's time.
+constexpr double kShareOfTheTime = 0.02;
+constexpr double kLeastPause = 0.1;
+constexpr std::size_t kFeaturesQuickToCopy = 10'000;
+
+}  // namespace
+
+Monitor::Monitor(const Arguments& arguments, const Dataset& data, const InputFiles& inputs,
+                 ModelSaver& saver)
     : arguments_(arguments),
       data_(data),
-      checkpoint_(std::move(checkpoint)),
+      inputs_(inputs),
+      saver_(saver),
       prints_steps_(arguments.options.solver == Solver::gd && arguments.leads() &&
                     !arguments.quiet),
-      bar_(arguments.leads() && !arguments.quiet) {}
+      bar_(arguments.leads() && !arguments.quiet),
+      pause_(data.features.size() > kFeaturesQuickToCopy ? kLeastPause : 0) {}
 
 bool Monitor::operator()(const Progress& progress) {
+  show(progress);
+  if (arguments_.leads()) keep(progress);
+  return !interrupted();
+}
+
+void Monitor::show(const Progress& progress) {
   // Progress comes a block of steps at a time. A run that is over in a moment is left to finish(),
   // which has every step.
   constexpr double kMoment = 0.25, kLongestSilence = 10;
@@ -31,16 +45,27 @@ bool Monitor::operator()(const Progress& progress) {
       fmt::format("iteration {}  objective {:.8g}", progress.iteration, progress.objective);
   if (std::isfinite(progress.gap)) text += fmt::format("  gap {:.0e}", progress.gap);
   bar_.update(progress.fraction, text);
+}
 
-  if (arguments_.leads() && !checkpoint_.empty() &&
-      since_checkpoint_.seconds() >= arguments_.checkpoint_seconds) {
-    Model model = progress.model();
-    name_model(model, data_);
-    save_model(model, checkpoint_);
-    wrote_checkpoint_ = true;
-    since_checkpoint_ = {};
+// An interrupt cannot wait for a long iteration to end, so a recent point is always held ready.
+void Monitor::keep(const Progress& progress) {
+  const bool checkpoint_due = since_checkpoint_.seconds() >= arguments_.checkpoint_seconds;
+  if (!checkpoint_due && since_kept_.seconds() < pause_) return;
+
+  const Stopwatch keeping;
+  inputs_.check_unchanged();
+  saver_.remember(progress.model(), data_);
+  pause_ = std::max(kLeastPause, keeping.seconds() / kShareOfTheTime);
+  since_kept_ = {};
+  if (!checkpoint_due) return;
+  try {
+    saver_.write_checkpoint();
+  } catch (const Error& error) {
+    if (!std::exchange(checkpoint_failed_, true)) {
+      print_note(fmt::format("lr_gpu: warning: {}. The fit goes on", error.what()));
+    }
   }
-  return !interrupted();
+  since_checkpoint_ = {};
 }
 
 void Monitor::finish(const Summary& summary) {
@@ -58,14 +83,6 @@ void Monitor::print_step(int step, double objective, bool always) {
   print_note(fmt::format("step {:>6}  loss {:.8g}", step, objective));
   printed_step_ = step;
   since_step_ = {};
-}
-
-void Monitor::discard_checkpoint() const {
-  if (checkpoint_.empty()) return;
-  std::error_code ignored;
-  if (wrote_checkpoint_ || same_file(checkpoint_, arguments_.initial_model)) {
-    std::filesystem::remove(checkpoint_, ignored);
-  }
 }
 
 }  // namespace lrgpu::cli

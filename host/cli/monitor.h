@@ -1,8 +1,9 @@
-// Watches a fit: shows its progress, writes checkpoints and passes on an interrupt.
+// Watches a fit: shows its progress, keeps its best point, and ends it on an interrupt or when an
+// input changes.
 #pragma once
 
-#include <string>
-
+#include "host/cli/input_files.h"
+#include "host/cli/model_saver.h"
 #include "host/cli/options/arguments.h"
 #include "host/cli/output/console.h"
 
@@ -10,26 +11,29 @@ namespace lrgpu::cli {
 
 class Monitor {
  public:
-  // An empty `checkpoint` means none. The arguments and the data must outlive the monitor.
-  Monitor(const Arguments& arguments, const Dataset& data, std::string checkpoint);
+  // What it is given must outlive it.
+  Monitor(const Arguments& arguments, const Dataset& data, const InputFiles& inputs,
+          ModelSaver& saver);
 
   // For Options::progress.
   bool operator()(const Progress& progress);
   // Prints the steps of gd that no call has covered.
   void finish(const Summary& summary);
-  // Once the model is safe: deletes the checkpoint, if this run wrote it or started from it.
-  void discard_checkpoint() const;
 
  private:
+  void show(const Progress& progress);
+  void keep(const Progress& progress);
   void print_step(int step, double objective, bool always);
 
   const Arguments& arguments_;
   const Dataset& data_;
-  std::string checkpoint_;
+  const InputFiles& inputs_;
+  ModelSaver& saver_;
   bool prints_steps_;
   ProgressBar bar_;
-  Stopwatch since_checkpoint_, since_step_;
-  bool wrote_checkpoint_ = false;
+  Stopwatch since_checkpoint_, since_kept_, since_step_;
+  double pause_;  // before the next point is kept, in seconds
+  bool checkpoint_failed_ = false;
   int printed_step_ = -1;
 };
 

@@ -1,11 +1,12 @@
 #include "host/cli/signals.h"
 
+#include <poll.h>
+#include <semaphore.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
-#include <cstdint>
-#include <ctime>
 #include <string_view>
 #include <tuple>
 
@@ -15,26 +16,24 @@
 namespace lrgpu::cli {
 namespace {
 
-std::atomic<bool> deferring = false;
-std::atomic<std::int64_t> first_interrupt = -1;  // in milliseconds
+std::atomic<bool> deferring = false, was_interrupted = false;
+sem_t wake_watchdog;  // posting a semaphore is among the few things that a handler may do
 std::string bus_error_message;
 
-void say(std::string_view text) { std::ignore = write(STDERR_FILENO, text.data(), text.size()); }
-
-void on_interrupt(int signal) {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  const std::int64_t milliseconds = now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
-  std::int64_t first = -1;
-  if (deferring && first_interrupt.compare_exchange_strong(first, milliseconds)) {
-    if (signal == SIGINT)
-      say("\nStopping after this iteration; Ctrl-C again quits without saving.\n");
-    return;
+// A last word must not keep the process waiting on a pipe that nobody reads.
+void say(std::string_view text) {
+  pollfd output{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (poll(&output, 1, 0) == 1 && output.revents == POLLOUT) {
+    std::ignore = write(STDERR_FILENO, text.data(), text.size());
   }
-  // A launcher often sends one signal twice: to the process and to its group.
-  if (deferring && (signal != SIGINT || milliseconds - first < 1000)) return;
-  say("lr_gpu: interrupted\n");
-  _exit(kInterrupted);
+}
+
+void on_interrupt(int /*signal*/) {
+  if (!deferring) {
+    say("lr_gpu: interrupted\n");
+    _exit(kInterrupted);
+  }
+  if (!was_interrupted.exchange(true)) sem_post(&wake_watchdog);
 }
 
 void on_bus_error(int /*signal*/) {
@@ -52,6 +51,11 @@ void install(int signal, void (*handler)(int)) {
   sigaction(signal, &action, nullptr);
 }
 
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 }  // namespace
 
 void handle_signals(std::span<const std::string> inputs) {
@@ -64,10 +68,31 @@ void handle_signals(std::span<const std::string> inputs) {
   install(SIGXFSZ, SIG_IGN);  // so that the write fails, and says why
   install(SIGINT, on_interrupt);
   install(SIGTERM, on_interrupt);
+  if (!is_ignored(SIGHUP)) install(SIGHUP, on_interrupt);  // nohup asks to outlive the terminal
 }
 
-void defer_interrupts() { deferring = true; }
+void survive_closed_pipes() { install(SIGPIPE, SIG_IGN); }
 
-bool interrupted() { return first_interrupt >= 0; }
+DeferredInterrupts::DeferredInterrupts(double seconds, std::function<std::string()> rescue) {
+  sem_init(&wake_watchdog, 0, 0);
+  watchdog_ = std::thread([seconds, rescue = std::move(rescue), ended = ended_.get_future()] {
+    while (sem_wait(&wake_watchdog) != 0) continue;
+    if (ended.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready) return;
+    say(printable(rescue()) + '\n');
+    _exit(kInterrupted);
+  });
+  deferring = true;
+}
+
+// After an interrupt the process is on its way out, and a launcher often sends its signal twice:
+// to the process and to its group. So later ones stay harmless.
+DeferredInterrupts::~DeferredInterrupts() {
+  deferring = interrupted();
+  ended_.set_value();
+  sem_post(&wake_watchdog);
+  watchdog_.join();
+}
+
+bool interrupted() { return was_interrupted; }
 
 }  // namespace lrgpu::cli

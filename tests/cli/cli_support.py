@@ -102,8 +102,12 @@ def theta_of(saved):
 
 
 def wait_for(path, process):
+    wait_until(Path(path).exists, process)
+
+
+def wait_until(holds, process):
     deadline = time.monotonic() + TIMEOUT
-    while not Path(path).exists():
+    while not holds():
         assert process.poll() is None, process.stderr.read()
         assert time.monotonic() < deadline
         time.sleep(0.01)

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 
 import pytest
@@ -20,6 +21,11 @@ def start():
     """Starts commands in the background, and ends those that outlive the test."""
     started = []
 
+    def hear_signals():
+        """A background job inherits SIGINT as ignored, and one under nohup, SIGHUP."""
+        for number in signal.SIGINT, signal.SIGHUP:
+            signal.signal(number, signal.SIG_DFL)
+
     def popen(words, **environment):
         started.append(
             subprocess.Popen(
@@ -29,6 +35,7 @@ def start():
                 stderr=subprocess.PIPE,
                 text=True,
                 env=os.environ | environment,
+                preexec_fn=hear_signals,
             )
         )
         return started[-1]
@@ -38,6 +45,6 @@ def start():
         if process.poll() is None:
             process.terminate()  # mpirun then ends its ranks
         try:
-            process.communicate(timeout=10)
+            process.wait(timeout=10)
         except subprocess.TimeoutExpired:
             process.kill()

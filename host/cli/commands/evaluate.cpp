@@ -1,3 +1,4 @@
+#include "host/cli/model_saver.h"
 #include "host/cli/output/console.h"
 #include "host/cli/output/json_output.h"
 #include "host/cli/scoring.h"
@@ -5,7 +6,7 @@
 namespace lrgpu::cli {
 
 int run_evaluate(const Arguments& arguments) {
-  const Model model = load_model(arguments.model);
+  const Model model = load_model_to_apply(arguments.model);
   const Evaluated evaluated = evaluate_input(arguments.input, model, arguments.options.resources,
                                              threshold_for(arguments, model));
   print_result(arguments.json ? evaluation_json(evaluated, model)

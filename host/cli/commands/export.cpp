@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "host/cli/model_saver.h"
 #include "host/cli/output/console.h"
 #include "host/cli/paths.h"
 
@@ -16,7 +17,7 @@ int run_export(const Arguments& arguments) {
   }
   check_outputs({arguments.out}, {arguments.model});
   const auto notes = (format == "onnx" ? export_onnx : export_liblinear)(
-      load_model(arguments.model), arguments.out);
+      load_model_to_apply(arguments.model), arguments.out);
   if (!arguments.quiet) print_notes(notes);
   return kSuccess;
 }

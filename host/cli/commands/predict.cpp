@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "host/cli/model_saver.h"
 #include "host/cli/output/console.h"
 #include "host/cli/output/text_output.h"
 #include "host/cli/paths.h"
@@ -72,7 +73,7 @@ int run_predict(const Arguments& arguments) {
   std::vector<std::string> inputs = data_files(arguments);
   inputs.push_back(arguments.model);
   check_outputs({out}, inputs);
-  const Model model = load_model(arguments.model);
+  const Model model = load_model_to_apply(arguments.model);
   const Resources& resources = arguments.options.resources;
 
   AtomicFile file(out);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/cli/model_saver.h"
 #include "host/cli/monitor.h"
 #include "host/cli/output/console.h"
 #include "host/cli/output/json_output.h"
@@ -12,6 +13,9 @@
 
 namespace lrgpu::cli {
 namespace {
+
+// Not kFailure, which promises that no model was written.
+constexpr int kNotPrinted = 4;
 
 Input validation_input(const Arguments& arguments) {
   Input input = arguments.input;
@@ -53,49 +57,78 @@ void try_validation_input(const Arguments& arguments, const Dataset& data) {
 }
 
 // The model and the report appear together, once nothing is left that can fail for bad input.
-void write_results(TrainingResult& result, const std::optional<ScoredSample>& sample) {
+// Returns what ModelSaver::save() does.
+std::string write_results(TrainingResult& result, const std::optional<ScoredSample>& sample,
+                          ModelSaver& saver) {
   const Arguments& arguments = result.arguments;
   const Model& model = result.fit.model;
-  if (!arguments.valid_files.empty() && model.status != Status::interrupted) {
+  if (!arguments.valid_files.empty()) {
     result.valid = evaluate_input(validation_input(arguments), model, arguments.options.resources);
   }
   std::optional<AtomicFile> report;
   if (sample) report.emplace(arguments.report).write(render_report(result, *sample));
-  save_model(model, result.model_path);
+  std::string kept = saver.save(model);
   if (report) report->commit();
   result.wrote_report = report.has_value();
+  return kept;
 }
 
 // A fit that took long is not lost to a fault that comes after it.
-void write_or_keep(TrainingResult& result, const std::optional<ScoredSample>& sample,
-                   const std::string& checkpoint) {
+std::string write_or_checkpoint(TrainingResult& result, const std::optional<ScoredSample>& sample,
+                                ModelSaver& saver) {
   constexpr double kLongFit = 5;
   try {
-    write_results(result, sample);
+    return write_results(result, sample, saver);
   } catch (const Error& error) {
-    const double seconds = result.fit.summary.fit_seconds;
-    if (checkpoint.empty() || seconds < std::min(kLongFit, result.arguments.checkpoint_seconds))
-      throw;
-    save_model(result.fit.model, checkpoint);
-    throw Error(fmt::format("{}. The fit is kept in {}", error.what(), checkpoint));
+    const double long_fit = std::min(kLongFit, result.arguments.checkpoint_seconds);
+    if (saver.checkpoint().empty() || result.fit.summary.fit_seconds < long_fit) throw;
+    saver.write_checkpoint();
+    throw Error(fmt::format("{}. The fit is kept in {}", error.what(), saver.checkpoint()));
   }
 }
 
-void print_outcome(const TrainingResult& result) {
+// What the watchdog does when the fit is slow to heed an interrupt.
+std::string rescue(ModelSaver& saver) {
+  try {
+    const std::string saved = saver.save_interrupted();
+    if (saved.empty()) return "lr_gpu: interrupted";
+    return fmt::format("lr_gpu: interrupted; --init {} goes on from the best model so far", saved);
+  } catch (const std::exception& error) {
+    return fmt::format("lr_gpu: error: {}", error.what());
+  }
+}
+
+// False if standard output failed. A reader that has left is no failure.
+bool print_outcome(const TrainingResult& result, const std::string& kept) {
   const Arguments& arguments = result.arguments;
+  const std::string kept_notice =
+      kept.empty() ? "" : fmt::format("The earlier {} is kept as {}", result.model_path, kept);
+  std::string text;
   if (arguments.json || arguments.quiet) {
     // The summary would have said these.
     if (result.fit.model.separation) print_note(separation_notice(result.fit.model));
     if (!arguments.quiet && !result.fit.summary.why_no_gpu.empty())
       print_note("Fitted on the CPU; " + why_cpu(result));
     if (!arguments.quiet) print_notes(result.problem.notes);
-    if (arguments.json) print_result(training_json(result));
+    if (!kept.empty()) print_note(kept_notice);
+    if (arguments.json) text = training_json(result);
   } else {
-    print_result(format_training(result));
+    text = format_training(result) + (kept.empty() ? "" : printable(kept_notice) + '\n');
+  }
+  bool printed = true;
+  try {
+    if (!text.empty()) print_result(text);
+  } catch (const Error& error) {
+    printed = output_has_no_reader();
+    if (!printed) {
+      print_note(fmt::format("lr_gpu: error: {}. The model is saved in {}", error.what(),
+                             result.model_path));
+    }
   }
   if (const std::string warning = status_warning(result); !warning.empty()) {
     print_note("lr_gpu: warning: " + warning);
   }
+  return printed;
 }
 
 int exit_code(Status status) {
@@ -107,31 +140,41 @@ int exit_code(Status status) {
 
 int run_train(const Arguments& arguments) {
   const Stopwatch clock;
-  const std::string model_path =
-      arguments.model.empty() ? stem_of(arguments.input.files[0]) + ".model.json" : arguments.model;
-  const std::string checkpoint = names_plain_file(model_path) ? model_path + ".checkpoint" : "";
-  if (arguments.leads()) check_files(arguments, model_path, checkpoint);
+  survive_closed_pipes();
+  ModelSaver saver(arguments);
+  if (arguments.leads()) check_files(arguments, saver.path(), saver.checkpoint());
+  const InputFiles inputs(arguments.input);
   const Problem problem = open_problem(arguments);
-  if (arguments.leads()) try_validation_input(arguments, problem.data);
+  if (arguments.leads()) {
+    saver.identify_data(inputs);
+    try_validation_input(arguments, problem.data);
+  }
 
-  Monitor monitor(arguments, problem.data, checkpoint);
+  Monitor monitor(arguments, problem.data, inputs, saver);
   Options options = problem.options;
   options.progress = std::ref(monitor);
-  defer_interrupts();
-  TrainingResult result{arguments, problem, fit_problem(problem, options), model_path};
+  // A launcher kills every rank once one has ended, so the others give the first time to save.
+  const DeferredInterrupts deferred(arguments.leads() ? 0.4 : 10, [&] { return rescue(saver); });
+  TrainingResult result{arguments, problem, fit_problem(problem, options), saver.path()};
+  const Status status = result.fit.summary.status;
+  if (arguments.leads()) {
+    inputs.check_unchanged();
+    saver.remember(result.fit.model, problem.data);
+  }
   monitor.finish(result.fit.summary);
 
-  // After an interrupt there may be only a second left in which to save the model.
-  const Status status = result.fit.summary.status;
   std::optional<ScoredSample> sample;
   if (!arguments.report.empty() && status != Status::interrupted) sample = score_sample(result);
-  if (arguments.leads()) {
-    write_or_keep(result, sample, checkpoint);
-    monitor.discard_checkpoint();
-    result.total_seconds = clock.seconds();
-    print_outcome(result);
+  if (!arguments.leads()) return exit_code(status);
+  std::string kept;
+  if (status == Status::interrupted) {
+    result.model_path = saver.save_interrupted();
+  } else {
+    kept = write_or_checkpoint(result, sample, saver);
   }
-  return exit_code(status);
+  result.total_seconds = clock.seconds();
+  const bool printed = print_outcome(result, kept);
+  return printed || exit_code(status) != kSuccess ? exit_code(status) : kNotPrinted;
 }
 
 }  // namespace lrgpu::cli

@@ -1,6 +1,7 @@
 #include "host/cli/output/console.h"
 
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -30,6 +31,11 @@ void draw(std::string line) {
 void print_result(std::string_view text) {
   draw("");
   write_file("-", text);
+}
+
+bool output_has_no_reader() {
+  pollfd output{.fd = STDOUT_FILENO, .events = POLLOUT};
+  return poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
 void print_note(std::string_view line) {

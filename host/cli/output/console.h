@@ -13,6 +13,8 @@ namespace lrgpu::cli {
 
 // Throws Error if the text cannot be written.
 void print_result(std::string_view text);
+// Whether standard output is a pipe whose reader has left.
+bool output_has_no_reader();
 // One line, made printable.
 void print_note(std::string_view line);
 void print_notes(std::span<const std::string> lines);
