@@ -11,11 +11,6 @@
 
 namespace lrgpu {
 
-struct OneHotGroup {
-  std::int64_t first = 0;
-  std::int64_t count = 0;
-};
-
 // `stats` are of all the rows. If there are candidates, it checks them in one of the `passes`.
 std::vector<OneHotGroup> find_fields(Backend& rows, const ColumnStats& stats, std::int64_t& passes);
 

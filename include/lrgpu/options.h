@@ -10,6 +10,7 @@
 
 #include "lrgpu/communicator.h"
 #include "lrgpu/model.h"
+#include "lrgpu/summary.h"
 
 namespace lrgpu {
 
@@ -29,6 +30,18 @@ struct Resources {
   Communicator* communicator = nullptr;  // set: the data is this rank's share of the rows
 };
 
+// A run of columns that code one category: at most one of them is 1 in a row, and the rest are 0.
+struct OneHotGroup {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
+// Rows to fit and rows to score, by number. They may overlap, repeat or leave rows out.
+struct Split {
+  std::vector<std::int64_t> train;
+  std::vector<std::int64_t> test;
+};
+
 // Chooses C by mean held-out log-loss, then refits on all rows.
 struct CrossValidation {
   // Stratified by Options::seed, unless DataView::folds numbers each row's fold. There, a row
@@ -37,6 +50,10 @@ struct CrossValidation {
   std::vector<double> c_values;  // empty: `count` values, spaced evenly in log C to suit the data
   int count = 20;
   bool refit = true;  // false: the model is the mean of the folds' at the best C
+  std::vector<Split> splits;      // in place of folds; not with a communicator
+  std::vector<double> l1_ratios;  // a path for each. Empty: Options::l1_ratio
+  // Gives the index of the point to use, in place of Path::best. It sees every coefficient.
+  std::function<int(const Path&)> choose;
 };
 
 struct Progress {
@@ -74,6 +91,8 @@ struct Options {
 
   // Where columns are combinations of each other, these are the first to be held at zero.
   std::vector<std::int64_t> baseline_columns;
+  // The categories among the columns, if known. Otherwise the fit looks for them where that helps.
+  std::vector<OneHotGroup> one_hot_groups;
   bool inference = false;  // standard errors and deviances
   std::optional<CrossValidation> cross_validation;
   std::uint64_t seed = 0;

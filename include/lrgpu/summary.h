@@ -28,6 +28,7 @@ struct Inference {
 // One penalty of a cross-validation. Each list has an entry a fold.
 struct PathPoint {
   double c = 0;
+  double l1_ratio = 0;
   double mean_log_loss = 0;
   std::vector<double> log_loss;  // held out
   std::vector<double> accuracy;  // held out
@@ -38,7 +39,7 @@ struct PathPoint {
 };
 
 struct Path {
-  std::vector<PathPoint> points;  // by rising C
+  std::vector<PathPoint> points;  // for each L1 ratio in turn, by rising C
   int best = 0;
 };
 
@@ -62,6 +63,9 @@ struct Summary {
   double accuracy = 0;
   double gap = 0;            // as in Progress
   double learning_rate = 0;  // gd
+  // What a duality gap proves: the objective is within this share of the optimum.
+  std::optional<double> gap_bound;
+  std::vector<int> empty_classes;  // those with no weight, which get a probability near 0
 
   std::vector<HistoryEntry> history;
   std::optional<Inference> inference;
