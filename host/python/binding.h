@@ -5,12 +5,13 @@
 #include <nanobind/ndarray.h>
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <utility>
 #include <vector>
 
-#include "lrgpu/data.h"
+#include "lrgpu/lrgpu.h"
 
 namespace lrgpu::python {
 
@@ -38,8 +39,21 @@ inline OwnedDoubles to_numpy(std::vector<double> values, std::initializer_list<s
   return {data, shape, owner};
 }
 
+// The threads for a call: every core, unless threadpoolctl has set a limit.
+int allowed_threads();
+
+// Takes the data's GPU and stream, and allowed_threads() unless `resources` has fewer.
+Resources resources_for(const Data& data, Resources resources);
+
+// Calls `fit` without the GIL, with options whose progress function lets Python handle signals and
+// calls `progress` unless that is None. Returns the model and what becomes `fit_info_`.
+std::pair<Model, nb::dict> run_training(Options options, nb::handle progress,
+                                        const std::function<Fit(const Options&)>& fit);
+
 void bind_data(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_fitting(nb::module_& module);
+void bind_prediction(nb::module_& module);
+void bind_resources(nb::module_& module);
 
 }  // namespace lrgpu::python

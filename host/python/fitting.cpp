@@ -1,4 +1,4 @@
-// Training and prediction, without the GIL.
+// Training, without the GIL.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -9,6 +9,7 @@
 
 #include "host/features/dataset.h"
 #include "host/python/binding.h"
+#include "host/support/parallel.h"
 #include "host/support/stopwatch.h"
 #include "host/train/train.h"
 
@@ -16,13 +17,6 @@ namespace lrgpu::python {
 namespace {
 
 using namespace nb::literals;
-
-Resources resources_for(const Data& data, Device device) {
-  // The package asks DLPack producers to make the legacy default stream wait for their arrays.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): this is how CUDA spells cudaStreamLegacy
-  void* const legacy_stream = reinterpret_cast<void*>(1);
-  return {.device = device, .gpu = data.gpu, .stream = data.gpu >= 0 ? legacy_stream : nullptr};
-}
 
 nb::list to_list(const Path& path) {
   nb::list points;
@@ -44,7 +38,6 @@ nb::list to_list(const Path& path) {
   return points;
 }
 
-// The keys are those of `lr_gpu --json`.
 nb::dict to_dict(const Fit& fit) {
   const Summary& summary = fit.summary;
   nb::dict info, seconds;
@@ -54,6 +47,8 @@ nb::dict to_dict(const Fit& fit) {
   info["solver"] = summary.solver;
   info["precision"] = summary.precision;
   info["why_no_gpu"] = summary.why_no_gpu;
+  info["ranks"] = summary.ranks;
+  info["rows"] = summary.rows;
   info["total_weight"] = summary.total_weight;
   info["iterations"] = summary.iterations;
   info["passes"] = summary.passes;
@@ -110,37 +105,13 @@ class Watcher {
 };
 
 std::pair<Model, nb::dict> train_on(const Data& data, Options options, nb::handle progress) {
-  options.resources = resources_for(data, options.resources.device);
-  Watcher watcher(progress);
-  options.progress = std::ref(watcher);
-  const Stopwatch call;
-  Fit fit;
-  {
-    const nb::gil_scoped_release released;
-    fit = train(data.view, options);
-  }
-  watcher.raise_failure();
-  nb::dict info = to_dict(fit);
-  info["seconds"]["total"] = call.seconds();
-  return {std::move(fit.model), info};
-}
-
-std::size_t width_of(const Model& model, Prediction what) {
-  return what == Prediction::margins ? model.outputs() : model.classes.size();
-}
-
-// `out` is the package's own new array, though JAX marks even those read-only.
-void predict_into(const Model& model, const Data& data, Prediction what,
-                  const Contiguous<double>& out, Device device) {
-  if (out.size() != data.view.x.rows * width_of(model, what)) {
-    throw UsageError("the output array has the wrong size");
-  }
-  const nb::gil_scoped_release released;
-  predict(model, data.view, what, const_cast<double*>(out.data()), resources_for(data, device));
+  options.resources = resources_for(data, options.resources);
+  return run_training(std::move(options), progress,
+                      [&](const Options& watched) { return train(data.view, watched); });
 }
 
 OwnedDoubles predict_csv(const Model& model, const std::string& path, Prediction what) {
-  const std::size_t width = width_of(model, what);
+  const std::size_t width = what == Prediction::margins ? model.outputs() : model.classes.size();
   std::vector<double> out;
   {
     const nb::gil_scoped_release released;
@@ -163,7 +134,7 @@ OwnedDoubles predict_csv(const Model& model, const std::string& path, Prediction
 class Loss {
  public:
   Loss(const Data& data, Device device, bool cublas) : data_(data), source_(data.view) {
-    Resources resources = resources_for(data, device);
+    Resources resources = resources_for(data, {.device = device});
     if (cublas) resources.kernel = Kernel::cublas;
     engine_ = open_engine(resources, data.gpu >= 0 ? data.view.x.values : nullptr);
     backend_ = engine_->make_backend();
@@ -201,11 +172,20 @@ void bind_options(nb::module_& module) {
       .def_rw("l1_ratio", &Options::l1_ratio)
       .def_rw("intercept", &Options::intercept)
       .def_rw("class_weights", &Options::class_weights)
+      .def_rw("balance_classes", &Options::balance_classes)
       .def_rw("iterations", &Options::iterations)
       .def_rw("tolerance", &Options::tolerance)
       .def_rw("initial", &Options::initial, nb::arg().none())
       .def_rw("inference", &Options::inference)
       .def_rw("seed", &Options::seed)
+      .def(
+          "share_with",
+          [](Options& options, Communicator& ranks, int gpu) {
+            options.resources.communicator = &ranks;
+            options.resources.threads = threads_when_shared(ranks.local_size());
+            options.resources.gpu = gpu;
+          },
+          nb::keep_alive<1, 2>())
       .def("cross_validate", [](Options& options, int folds, std::vector<double> c_values) {
         options.cross_validation = {
             .folds = folds, .c_values = std::move(c_values), .refit = false};
@@ -219,15 +199,26 @@ void bind_options(nb::module_& module) {
 
 }  // namespace
 
+std::pair<Model, nb::dict> run_training(Options options, nb::handle progress,
+                                        const std::function<Fit(const Options&)>& fit) {
+  if (options.resources.threads == 0) options.resources.threads = allowed_threads();
+  Watcher watcher(progress);
+  options.progress = std::ref(watcher);
+  const Stopwatch call;
+  Fit result;
+  {
+    const nb::gil_scoped_release released;
+    result = fit(options);
+  }
+  watcher.raise_failure();
+  nb::dict info = to_dict(result);
+  info["seconds"]["total"] = call.seconds();
+  return {std::move(result.model), info};
+}
+
 void bind_fitting(nb::module_& module) {
   bind_options(module);
-  nb::enum_<Prediction>(module, "Prediction")
-      .value("margins", Prediction::margins)
-      .value("probabilities", Prediction::probabilities)
-      .value("log_probabilities", Prediction::log_probabilities);
   module.def("train", train_on, "data"_a, "options"_a, "progress"_a.none());
-  module.def("predict", predict_into, "model"_a, "data"_a, "what"_a, "out"_a.noconvert(),
-             "device"_a);
   module.def("predict_csv", predict_csv, "model"_a, "path"_a, "what"_a);
   nb::class_<Loss>(module, "Loss")
       .def(nb::init<const Data&, Device, bool>(), "data"_a, "device"_a, "cublas"_a)

@@ -44,8 +44,8 @@ Data dense(const nb::ndarray<nb::ro>& values) {
   Data data = matrix_of(values, values.shape(0), values.shape(1));
   // The stride of a dimension of length 1 may be anything.
   MatrixView& x = data.view.x;
-  x.column_stride = x.columns == 1 ? 1 : values.stride(1);
-  x.row_stride = x.rows == 1 ? x.columns * x.column_stride : values.stride(0);
+  x.column_stride = x.columns == 1 || x.rows == 0 ? 1 : values.stride(1);
+  x.row_stride = x.rows <= 1 ? x.columns * x.column_stride : values.stride(0);
   return data;
 }
 
@@ -90,15 +90,22 @@ void describe_rows(Data& data, int classes, const Maybe<std::int32_t>& labels,
   view.row_memory = memory.value_or(Memory::host);
 }
 
-void translate(const std::exception_ptr& exception, void* bad_value) {
+struct ExceptionTypes {
+  PyObject *bad_value, *other_rank;
+};
+
+void translate(const std::exception_ptr& exception, void* payload) {
+  const auto& types = *static_cast<const ExceptionTypes*>(payload);
   try {
     std::rethrow_exception(exception);
   } catch (const BadValue& error) {
     // These are the words that scikit-learn's users catch and search for.
-    PyErr_Format(static_cast<PyObject*>(bad_value), "Input X contains %s (counting from 1, %s)",
+    PyErr_Format(types.bad_value, "Input X contains %s (counting from 1, %s)",
                  std::isnan(error.value) ? "NaN" : "infinity or a value too large", error.what());
   } catch (const MemoryError& error) {
     PyErr_SetString(PyExc_MemoryError, error.what());
+  } catch (const OtherRankError& error) {
+    PyErr_SetString(types.other_rank, error.what());
   } catch (const GpuUnavailable& error) {
     PyErr_Format(PyExc_RuntimeError, "no GPU can be used: %s", error.what());
   } catch (const Error& error) {
@@ -122,11 +129,16 @@ NB_MODULE(_native, module) {
   using namespace lrgpu::python;
   // Models that are still alive when the interpreter ends are no fault of the user's.
   nb::set_leak_warnings(false);
-  PyObject* bad_value = PyErr_NewException("lrgpu._native.BadValue", PyExc_ValueError, nullptr);
-  module.attr("BadValue") = nb::handle(bad_value);
-  nb::register_exception_translator(translate, bad_value);
+  static ExceptionTypes types = {
+      PyErr_NewException("lrgpu._native.BadValue", PyExc_ValueError, nullptr),
+      PyErr_NewException("lrgpu._native.OtherRankError", PyExc_RuntimeError, nullptr)};
+  module.attr("BadValue") = nb::handle(types.bad_value);
+  module.attr("OtherRankError") = nb::handle(types.other_rank);
+  nb::register_exception_translator(translate, &types);
   module.attr("__version__") = lrgpu::version();
   bind_data(module);
   bind_model(module);
+  bind_resources(module);
+  bind_prediction(module);
   bind_fitting(module);
 }

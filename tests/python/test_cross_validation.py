@@ -8,6 +8,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn import linear_model
+from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -44,6 +45,13 @@ def test_every_attribute_is_scikit_learns(problem, classes, parameters):
     X, y = problem(classes=classes)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     parameters = {"Cs": [3, 0.003, 0.1], "cv": 3, "solver": "newton-cg", **parameters}
+    if "multi_class" in linear_model.LogisticRegressionCV().get_params():  # before 1.8
+        if "use_legacy_attributes" in parameters or parameters.get("refit") is False:
+            pytest.skip("scikit-learn 1.8 brought these attributes")
+        if "l1_ratios" in parameters:
+            parameters["penalty"] = "elasticnet"
+        if "class_weight" in parameters:
+            weights = None
     ours = lrgpu.LogisticRegressionCV(**parameters).fit(X, y, weights)
     theirs = linear_model.LogisticRegressionCV(**parameters, tol=1e-9, max_iter=9999)
     theirs.fit(X, y, weights)
@@ -70,6 +78,19 @@ def test_the_defaults_warn_as_in_scikit_learn(problem):
         return [(w.category, str(w.message)[:50]) for w in caught]
 
     assert messages(lrgpu) == messages(linear_model)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("scoring", ["f1", "neg_brier_score", make_scorer(accuracy_score)])
+def test_scorers_take_text_labels_and_a_fold_that_lacks_a_class(problem, scoring):
+    X, y = problem()
+    splits = [(np.arange(100, 300), np.flatnonzero(y[:100]))]
+    search = lrgpu.LogisticRegressionCV(Cs=[1.0], cv=splits, scoring=scoring)
+    search.set_params(use_legacy_attributes=False).fit(X, np.array(["no", "yes"])[y])
+    p = lrgpu.LogisticRegression().fit(X[100:], y[100:]).predict_proba(X[splits[0][1]])[:, 1]
+    right = (p > 0.5).mean()
+    expected = {"f1": 2 * right / (1 + right), "neg_brier_score": -((1 - p) ** 2).mean()}
+    assert search.scores_.item() == pytest.approx(expected.get(scoring, right), rel=1e-4)
 
 
 def test_groups_reach_the_splitter(problem):

@@ -1,11 +1,16 @@
-"""Fits from arrays that lie on a GPU. They skip without one, unless LRGPU_REQUIRE_GPU is set."""
+"""Fits from arrays that lie on a GPU. They skip without one, unless LRGPU_REQUIRE_GPU is set.
 
+The "on the host" cases need none: they send host arrays down the package's GPU branches.
+"""
+
+import contextlib
 import importlib
 import os
 
 import lrgpu
 import numpy as np
 import pytest
+from lrgpu import _arrays
 from lrgpu._arrays import on_gpu, to_host
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -28,14 +33,27 @@ def gpu_library(name):
     return library
 
 
-@pytest.fixture(params=TO_GPU)
-def to_gpu(request):
-    library = gpu_library(request.param)
-    return lambda array: TO_GPU[request.param](library, array)
+def disguised_host_arrays(name, monkeypatch):
+    library = pytest.importorskip(name)
+    monkeypatch.setattr(_arrays, "_CUDA_DEVICE_TYPES", (1,))
+    monkeypatch.setattr(_arrays, "_LEGACY_DEFAULT_STREAM", None)
+    if name == "jax":
+        return lambda array: library.device_put(array, library.devices("cpu")[0])
+    monkeypatch.setattr(library.cuda, "device", contextlib.nullcontext)
+    return library.tensor
+
+
+@pytest.fixture(params=[*TO_GPU, "jax on the host", "torch on the host"])
+def to_gpu(request, monkeypatch):
+    name, _, on_the_host = request.param.partition(" ")
+    if on_the_host:
+        return disguised_host_arrays(name, monkeypatch)
+    library = gpu_library(name)
+    return lambda array: TO_GPU[name](library, array)
 
 
 def assert_same_fit(ours, expected):
-    assert ours.fit_info_["device"] == "gpu"
+    assert ours.fit_info_["device"] == ("cpu" if 1 in _arrays._CUDA_DEVICE_TYPES else "gpu")
     assert ours.fit_info_["objective"] == pytest.approx(expected.fit_info_["objective"], rel=1e-6)
     assert_allclose(ours.coef_, expected.coef_, atol=1e-3)
 
@@ -84,9 +102,11 @@ def test_cross_validation(problem, to_gpu, scoring):
 
 def test_nan_is_located(problem, to_gpu):
     X, y = problem(50_000, 8, dtype=np.float32)
+    fitted = on_cpu(X, y)
     X[40_000, 2] = np.nan
-    with pytest.raises(ValueError, match=r"NaN.*row 40001, column 3"):
-        lrgpu.LogisticRegression().fit(to_gpu(X), y)
+    for call in lambda x: lrgpu.LogisticRegression().fit(x, y), fitted.predict:
+        with pytest.raises(ValueError, match=r"NaN.*row 40001, column 3"):
+            call(to_gpu(X))
 
 
 def test_cupy_sparse(problem):

@@ -9,6 +9,7 @@ import lrgpu
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -22,7 +23,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:'C' was deprecated")
 T8 = np.repeat([[0.0], [1.0]], 4, axis=0), np.array([0, 0, 0, 1, 0, 1, 1, 1])
 
 
+HAS_1_8 = "multi_class" not in linear_model.LogisticRegression().get_params()
+
+
 def exact_sklearn(**parameters):
+    if not HAS_1_8 and parameters.get("l1_ratio"):
+        parameters["penalty"] = "elasticnet"
     solver = "saga" if parameters.get("l1_ratio") else "newton-cg"
     return linear_model.LogisticRegression(solver=solver, tol=1e-11, max_iter=20_000, **parameters)
 
@@ -39,7 +45,9 @@ def test_check_estimator(estimator):
 def test_parameters_and_defaults_are_scikit_learns(name):
     ours = inspect.signature(getattr(lrgpu, name)).parameters
     for theirs in inspect.signature(getattr(linear_model, name)).parameters.values():
-        assert (ours[theirs.name].default, ours[theirs.name].kind) == (theirs.default, theirs.kind)
+        assert ours[theirs.name].kind == theirs.kind
+        if HAS_1_8 or theirs.name not in ("penalty", "l1_ratio"):
+            assert ours[theirs.name].default == theirs.default
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -59,6 +67,8 @@ def test_parameters_and_defaults_are_scikit_learns(name):
 def test_the_fit_is_scikit_learns_optimum(problem, classes, parameters):
     X, y = problem(classes=classes)
     weights = np.random.default_rng(0).uniform(0, 2, len(y))
+    if not HAS_1_8 and parameters.get("class_weight") == "balanced":
+        weights = None  # scikit-learn 1.6 balances the classes' counts, not their weights
     ours = lrgpu.LogisticRegression(**parameters).fit(X, y, weights)
     theirs = exact_sklearn(**parameters).fit(X, y, weights)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
@@ -108,6 +118,48 @@ def test_old_spellings_warn_and_fit_as_in_scikit_learn(problem, parameters):
     (ours, our_warnings), (theirs, their_warnings) = fit(lrgpu), fit(linear_model)
     assert our_warnings == their_warnings
     assert_allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "parameter",
+    [{"C": 0}, {"C": "1"}, {"l1_ratio": 2}, {"tol": np.nan}, {"solver": "qn"}, {"dual": "no"}],
+    ids=str,
+)
+def test_a_bad_parameter_is_named(parameter):
+    with pytest.raises(ValueError, match=f"The '{next(iter(parameter))}' parameter of Logistic"):
+        lrgpu.LogisticRegression(**parameter).fit(*T8)
+
+
+@pytest.mark.filterwarnings("ignore:'multi_class' was deprecated")
+def test_multi_class(problem):
+    X, y = problem(classes=3)
+    softmax = lrgpu.LogisticRegression(multi_class="multinomial").fit(X, y)
+    assert_array_equal(softmax.coef_, lrgpu.LogisticRegression().fit(X, y).coef_)
+    with pytest.raises(ValueError, match="OneVsRestClassifier"):
+        lrgpu.LogisticRegression(multi_class="ovr").fit(X, y)
+
+
+def test_tol_squared_is_the_gap_in_both_directions(problem):
+    X, y = problem(2000, 20)
+    loose, usual = (lrgpu.LogisticRegression(tol=tol).fit(X, y).fit_info_ for tol in (0.3, 1e-4))
+    assert loose["status"] == "converged" and loose["iterations"] < usual["iterations"]
+    assert 1 <= loose["objective"] / usual["objective"] < 1.09
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_sparse_row_is_scored_as_in_a_batch(problem, classes):
+    X, y = problem(2000, 200, classes)
+    X = sparse.csr_array(np.where(abs(X) > 2.4, X, 0))
+    estimator = lrgpu.LogisticRegression().fit(X, y)
+    for _ in range(3):
+        rows = [estimator.decision_function(X[[i]])[0] for i in range(20)]
+        expected = X[:20] @ estimator.coef_.T + estimator.intercept_
+        assert_allclose(rows, expected.squeeze(), atol=1e-12)
+        estimator.coef_[0, X.indices[0]] += 1
+    X.data[0] = np.nan
+    row = X.nonzero()[0][0]
+    with pytest.raises(ValueError, match=f"NaN.*row 1, column {X.indices[0] + 1}:"):
+        estimator.predict(X[[row]])
 
 
 def test_alpha_is_the_inverse_of_c():
@@ -191,8 +243,11 @@ def test_callbacks_see_each_iteration_and_may_stop_the_fit(problem, capsys):
             accuracies.append(fitted_estimator.score(X, y))
             return len(accuracies) == 2
 
-    estimator = lrgpu.LogisticRegression(verbose=1).set_callbacks(StopAtTwo()).fit(X, y)
+    estimator = lrgpu.LogisticRegression(verbose=1, solver="lbfgs").set_callbacks(StopAtTwo())
+    estimator.fit(X, y, np.ones(len(y)))
     assert estimator.fit_info_["status"] == "interrupted"
     assert len(accuracies) == 3
     assert accuracies[1] == estimator.score(X, y)
-    assert capsys.readouterr().out.count("objective") == 2
+    assert capsys.readouterr().out.count("objective") == 3  # the start, and two iterations
+    with pytest.warns(ConvergenceWarning):
+        assert accuracies[0] == lrgpu.LogisticRegression(max_iter=1).fit(X, y).score(X, y)

@@ -6,17 +6,18 @@ import signal
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import lrgpu
 import numpy as np
 import pytest
-from lrgpu import _native
+from lrgpu import _native, _training
 from numpy.testing import assert_array_equal
 
 
-def test_ctrl_c_from_another_thread_stops_a_long_fit(problem):
+def test_ctrl_c_from_another_thread_stops_a_long_fit(problem, request):
     """The other thread runs only if the fit has released the GIL, and the fit would take hours."""
     X, y = problem(5000, 50)
     data = _native.Data.dense(X)
@@ -24,6 +25,9 @@ def test_ctrl_c_from_another_thread_stops_a_long_fit(problem):
     options = _native.Options(_native.Device.reference)
     options.l1_ratio = 0.5
     options.cross_validate(200, np.logspace(-4, 4, 2000).tolist())
+    # A background job inherits SIGINT as ignored, and Python then installs no handler.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         _native.train(data, options, None)
@@ -59,6 +63,28 @@ lrgpu.LogisticRegression(device="gpu").fit([[0], [1]], [0, 1])
     assert "RuntimeError: no GPU can be used" in done.stderr
 
 
+def test_falling_back_to_the_cpu_says_why_where_there_is_a_gpu(problem, monkeypatch):
+    def train_without_gpu(*arguments, train=_native.train):
+        model, info = train(*arguments)
+        return model, info | {"why_no_gpu": "GPU 0 is nearly full"}
+
+    monkeypatch.setattr(_native, "train", train_without_gpu)
+    monkeypatch.setattr(_training, "_has_gpu_driver", lambda: True)
+    with pytest.warns(RuntimeWarning, match="^lrgpu fitted on the CPU: GPU 0 is nearly full.$"):
+        lrgpu.LogisticRegression().fit(*problem())
+    monkeypatch.setattr(_training, "_has_gpu_driver", lambda: False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        lrgpu.LogisticRegression().fit(*problem())
+
+
+def test_a_copy_that_cannot_fit_is_refused():
+    X = np.broadcast_to(np.int64(1), (10**9, 10**4))
+    with pytest.raises(MemoryError, match="converting X from int64 needs 80 TB"):
+        lrgpu.LogisticRegression().fit(X, [0, 1])
+
+
+@pytest.mark.skipif("LR_GPU" in os.environ, reason="this is a build folder, not the wheel")
 def test_the_wheel_brings_its_libraries_and_stubs(lr_gpu):
     package = Path(lrgpu.__file__).parent
     assert (package / "py.typed").exists() and (package / "_native.pyi").exists()

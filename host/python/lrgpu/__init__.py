@@ -1,8 +1,19 @@
 """Logistic regression on the GPU or the CPU, with scikit-learn's interface."""
 
 from ._cross_validation import LogisticRegressionCV
+from ._interop import register_with_skl2onnx as _register_with_skl2onnx
 from ._logistic import LogisticRegression, load
-from ._native import __version__
+from ._native import OtherRankError, __version__
 from ._summary import Summary, Term
 
-__all__ = ["LogisticRegression", "LogisticRegressionCV", "Summary", "Term", "__version__", "load"]
+__all__ = [
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "OtherRankError",
+    "Summary",
+    "Term",
+    "__version__",
+    "load",
+]
+
+_register_with_skl2onnx(LogisticRegression, LogisticRegressionCV)

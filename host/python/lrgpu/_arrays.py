@@ -1,6 +1,7 @@
 """The few places where NumPy, CuPy, PyTorch and JAX differ."""
 
 import contextlib
+import functools
 import importlib
 import sys
 from typing import Any
@@ -13,7 +14,12 @@ _LEGACY_DEFAULT_STREAM = 1
 
 def _package_of(array: Any) -> str:
     """The array library that made the array, or its subclass; else the empty string."""
-    for kind in type(array).__mro__:
+    return _package_of_type(array.__class__)
+
+
+@functools.lru_cache
+def _package_of_type(array_type: type) -> str:
+    for kind in array_type.__mro__:
         package = kind.__module__.partition(".")[0].removesuffix("lib")
         if package in ("numpy", "cupy", "cupyx", "cudf", "torch", "jax", "pyarrow"):
             return package
@@ -34,6 +40,10 @@ def on_gpu(array: Any) -> bool:
 
 def is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
+
+
+def dense(matrix: Any) -> Any:
+    return matrix.toarray() if is_sparse(matrix) else matrix
 
 
 def adopt(array: Any) -> Any:
@@ -62,7 +72,12 @@ def to_host(array: Any) -> Any:
 
 
 def dtype_name(array: Any) -> str:
-    return str(array.dtype).removeprefix("torch.")
+    return _name_of_dtype(array.dtype)
+
+
+@functools.lru_cache  # printing a dtype takes as long as scoring a row
+def _name_of_dtype(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def cast(array: Any, dtype: str) -> Any:
@@ -81,7 +96,9 @@ def beside(array: Any) -> contextlib.AbstractContextManager[Any]:
     if _package_of(array) == "jax":
         jax = sys.modules["jax"]
         stack.enter_context(jax.default_device(array.device))
-        stack.enter_context(jax.enable_x64(True))
+        # Before JAX 0.8, enable_x64 is experimental.
+        home = jax if hasattr(jax, "enable_x64") else importlib.import_module("jax.experimental")
+        stack.enter_context(home.enable_x64(True))
     elif _package_of(array) == "torch":
         stack.enter_context(sys.modules["torch"].cuda.device(array.device))
         stack.enter_context(array.device)

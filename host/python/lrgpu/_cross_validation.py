@@ -1,13 +1,13 @@
 """The replacement for scikit-learn's LogisticRegressionCV."""
 
 import numbers
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn import get_config, linear_model
-from sklearn.base import _fit_context
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import _raise_for_params, process_routing
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metadata_routing import process_routing
 
 from ._arrays import on_gpu, to_host
 from ._fitted import model_of
@@ -16,9 +16,21 @@ from ._parameters import Installed, is_word, warn
 from ._rows import Rows
 from ._training import Training, set_penalty
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 _SKLEARN = Installed(linear_model.LogisticRegressionCV)
-# From 1.10, which brought `alphas`, the class weights count in the held-out scores too.
-_SCORES_CLASS_WEIGHTS = "alphas" in linear_model.LogisticRegressionCV._parameter_constraints
+
+
+class _PlainAttribute:
+    """Hides a property of the base class, as `C_` is from 1.10, so that it can be assigned."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        # Release 0.1.0 stored it under this name beside scikit-learn 1.10.
+        return self if estimator is None else getattr(estimator, f"_{self._name}")
 
 
 class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
@@ -29,7 +41,8 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
     in :class:`lrgpu.LogisticRegression`. The folds share one copy of X and each pass over it.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = _SKLEARN.constraints
+    C_: Any = _PlainAttribute()
+    Cs_: Any = _PlainAttribute()
 
     def __init__(
         self,
@@ -52,6 +65,7 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         intercept_scaling: float = _SKLEARN.defaults["intercept_scaling"],
         random_state: Any = None,
         use_legacy_attributes: bool | str = _SKLEARN.defaults["use_legacy_attributes"],
+        multi_class: str = "deprecated",
         device: str = "auto",
     ) -> None:
         self.alphas = alphas
@@ -72,18 +86,23 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         self.intercept_scaling = intercept_scaling
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
+        self.multi_class = multi_class
         self.device = device
 
-    @_fit_context(prefer_skip_nested_validation=True)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
-    ) -> Self:
+    ) -> "Self":
         """Fits every penalty on every split, and then the best one on all the rows.
 
         With metadata routing enabled, `params` go to the splitter and the scorer.
         """
-        _raise_for_params(params, self, "fit")
-        _SKLEARN.warn_of_deprecated(self)
+        routing = get_config()["enable_metadata_routing"]
+        if params and not routing:
+            raise ValueError(
+                f"Passing extra keyword arguments to {type(self).__name__}.fit is only supported "
+                f"if enable_metadata_routing=True. They are: {set(params)}"
+            )
+        _SKLEARN.check(self)
         self._warn_of_changing_defaults()
         listed_ratios = None if is_word(self.l1_ratios, "warn") else self.l1_ratios
         l1_ratios = self._l1_ratios(listed_ratios)
@@ -91,11 +110,17 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         rows = Rows.for_fit(self, X, y, sample_weight, offset)
 
         score_weights = rows.weights
-        if _SCORES_CLASS_WEIGHTS and self.class_weight is not None:
-            by_class = np.take(self._options(rows).class_weights, to_host(rows.labels))
+        if _SKLEARN.has("alphas") and self.class_weight is not None:  # from 1.10, they count too
+            labels = to_host(rows.labels)
+            by_class = compute_class_weight(
+                self.class_weight,
+                classes=rows.classes,
+                y=rows.classes[labels],
+                sample_weight=rows.weights,
+            )[labels]
             score_weights = by_class if rows.weights is None else by_class * rows.weights
         split_params, score_params = {}, {}
-        if get_config()["enable_metadata_routing"]:
+        if routing:
             routed = process_routing(self, "fit", sample_weight=score_weights, **params)
             split_params, score_params = routed.splitter.split, routed.scorer.score
         elif score_weights is not None:
@@ -139,7 +164,9 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
     def _warn_of_changing_defaults(self) -> None:
         if is_word(self.l1_ratios, "warn"):
             warn("The default value for l1_ratios will change from None to (0.0,) in version 1.10.")
-        elif self.l1_ratios is None and self.penalty == "deprecated":
+        elif (
+            self.l1_ratios is None and self.penalty == "deprecated" and _SKLEARN.deprecates_penalty
+        ):
             warn("'l1_ratios=None' was deprecated in version 1.8. Use l1_ratios=(0,).")
         if is_word(self.scoring, "warn"):
             warn(
@@ -149,7 +176,8 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         if is_word(self.use_legacy_attributes, "warn"):
             warn(
                 f"The fitted attributes of {type(self).__name__} will be simplified in "
-                "scikit-learn 1.10. Set use_legacy_attributes to silence this warning."
+                "scikit-learn 1.10. The default value of use_legacy_attributes will change from "
+                "True to False. Set it to silence this warning."
             )
 
     def _l1_ratios(self, listed: Any) -> list[float]:
@@ -205,9 +233,7 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
     def _keep_strengths(self, c_values: Any, best: float, outputs: int) -> None:
         c: Any = np.full(outputs, best) if self._legacy_attributes() else best
         self.alphas_, self.alpha_ = 1 / c_values, 1 / c
-        for name, value in ("Cs_", c_values), ("C_", c):
-            # From 1.10 these are properties, which warn and then read a private attribute.
-            setattr(self, f"_{name}" if hasattr(type(self), name) else name, value)
+        self.Cs_, self.C_ = c_values, c
 
     def _keep_paths(self, paths: Paths, l1_ratio: float, listed_ratios: Any) -> None:
         weights = paths.weights if self.fit_intercept else paths.weights[..., :-1]

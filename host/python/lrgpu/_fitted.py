@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native, _table
-from ._arrays import beside, cast, dtype_name, is_sparse, namespace, on_gpu, share, to_host
+from ._arrays import beside, cast, dense, dtype_name, namespace, on_gpu, share, to_host
 from ._labels import class_names, classes_named
 from ._native import Model, Prediction, Role
 from ._rows import Rows, check_matrix, check_offsets
@@ -17,7 +18,7 @@ from ._summary import Summary, Term
 
 
 def model_of(classes: NDArray[Any], coef: Any, intercept: Any) -> Model:
-    coef = np.array(coef.toarray() if is_sparse(coef) else coef, np.float64, order="C", ndmin=2)
+    coef = np.array(dense(coef), np.float64, order="C", ndmin=2)
     return Model(class_names(classes), coef, np.full(len(coef), intercept, np.float64))
 
 
@@ -30,6 +31,16 @@ def fitted_weights(model: Model, centre: bool) -> tuple[NDArray[np.float64], NDA
         if centre:
             coef -= coef.mean(axis=0)
     return coef, intercept
+
+
+def _same(now: Any, before: Any) -> bool:
+    return np.shape(now) == before.shape and bool((now == before).all())
+
+
+def _columns_used(X: Any) -> Any:
+    """The columns that decide a prediction for X, where they are few; else None."""
+    few = sparse.issparse(X) and X.format == "csr" and 16 * X.nnz < X.shape[-1]
+    return X.indices if few else None
 
 
 class Fitted:
@@ -49,12 +60,14 @@ class Fitted:
 
     _model: Model | None = None
     _given: tuple[Any, ...]
+    _edited: tuple[Model, tuple[Any, ...]] | None = None  # made from assigned values, and those
+    _file_order: NDArray[np.intp] | None = None
+    _centre: bool | None = None  # set where coef_ came from fitted_weights()
 
     def _keep(self, model: Model, classes: NDArray[Any], coef: Any, intercept: Any) -> None:
         self._model, self._given = model, (classes.copy(), coef.copy(), intercept.copy())
         self.classes_, self.coef_, self.intercept_ = classes, coef, intercept
-        self._file_order: NDArray[np.intp] | None = None
-        self._centre: bool | None = None  # set where coef_ came from fitted_weights()
+        self._edited = self._file_order = self._centre = None
 
     def _keep_file(self, model: Model) -> None:
         classes, coef, intercept = (
@@ -77,15 +90,27 @@ class Fitted:
         if model.named and not positions and (model.columns or not names[-1].isdecimal()):
             self.feature_names_in_ = np.array(names, object)
 
-    def _current_model(self) -> Model:
-        check_is_fitted(self, "coef_")
-        coef = self.coef_.toarray() if is_sparse(self.coef_) else self.coef_
-        now = self.classes_, coef, self.intercept_
-        if self._model is not None and all(map(np.array_equal, now, self._given)):
+    def _current_model(self, columns: Any = None) -> Model:
+        """The model for the attributes as they are now, at least in those columns."""
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        if self._model is not None and self._still_has(self._given, columns):
             return self._model
         if self._model is not None and self._has_steps(self._model):
             raise ValueError("coef_ cannot be changed in a model that codes or adds columns.")
-        return self._named(model_of(np.asarray(self.classes_), coef, self.intercept_))
+        if self._edited is None or not self._still_has(self._edited[1], columns):
+            now = np.array(self.classes_), np.array(dense(self.coef_)), np.array(self.intercept_)
+            self._edited = self._named(model_of(*now)), now
+        return self._edited[0]
+
+    def _still_has(self, values: tuple[Any, ...], columns: Any) -> bool:
+        classes, coef, intercept = values
+        now = self.coef_
+        if columns is not None and getattr(now, "shape", None) == coef.shape and coef.ndim == 2:
+            columns = columns[columns < coef.shape[1]]
+            now, coef = now[:, columns], coef[:, columns]
+        same_rest = _same(self.classes_, classes) and _same(self.intercept_, intercept)
+        return same_rest and _same(dense(now), coef)
 
     def _named(self, model: Model) -> Model:
         if len(getattr(self, "feature_names_in_", ())) == model.width:
@@ -99,9 +124,7 @@ class Fitted:
         return bool(columns) and (coded or len(columns) != model.width)
 
     def _predict(self, X: Any, what: Prediction, offset: Any) -> Any:
-        model = self._current_model()
-        if what is Prediction.margins and model is self._model and self._centre is not None:
-            model = model_of(self.classes_, *fitted_weights(model, self._centre))
+        model = self._current_model(_columns_used(X))
         order = self._file_order if model is self._model else None
         if order is None:
             return self._predict_in_file_order(model, X, what, offset)
@@ -134,9 +157,20 @@ class Fitted:
             xp = namespace(x)
             out = xp.empty((count, width), dtype=xp.float64)
             rows.pass_to(lambda data: _native.predict(model, data, what, share(out), device))
+            if what is Prediction.margins and model is self._model and self._centre is not None:
+                out = out - self._common_margin(model, out, rows.offsets)
             # JAX arrays are 32-bit unless their user has asked otherwise.
             narrow = single or (xp.__name__ == "jax.numpy" and dtype_name(x) == "float32")
             return cast(out, "float32") if narrow else out
+
+    def _common_margin(self, model: Model, margins: Any, offsets: Any) -> Any:
+        """What fitted_weights() takes off every class's margin."""
+        if not self._centre:
+            return float(model.intercepts().mean())
+        means = margins.sum(1) / margins.shape[1]
+        if offsets is not None:
+            means = means - namespace(margins).asarray(offsets.mean(axis=1))
+        return means[:, None]
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Any:
         """The log-odds of `classes_[1]`, or with more classes, a score for each."""
@@ -155,7 +189,7 @@ class Fitted:
         """The likeliest class of each row. Text labels are always in a NumPy array."""
         margins = self.decision_function(X, offset=offset)
         classes, xp = np.asarray(self.classes_), namespace(margins)
-        best = cast(margins > 0, "int32") if margins.ndim == 1 else xp.argmax(margins, 1)
+        best = cast(margins > 0, "int32") if margins.ndim == 1 else margins.argmax(1)
         if not on_gpu(best) or classes.dtype.kind not in "biuf":
             return classes.take(to_host(best))
         with beside(best):

@@ -1,20 +1,15 @@
 """Fits and scores a path of penalties on each of a splitter's splits."""
 
 import dataclasses
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import get_scorer, make_scorer
-from sklearn.utils.validation import _check_method_params
 
-from ._arrays import beside, namespace, to_host
-from ._fitted import fitted_weights, model_of
-from ._logistic import LogisticRegression
-from ._native import Prediction
+from ._fitted import fitted_weights
 from ._rows import Rows
+from ._scoring import HeldOut
 from ._training import Training, set_penalty
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -32,15 +27,6 @@ class Paths:
     iterations: NDArray[np.int32]
 
 
-class _FoldModel(LogisticRegression):
-    """What a scorer gets. Scorers know nothing of offsets or of GPU arrays."""
-
-    held_out_offset: Any = None
-
-    def _predict(self, X: Any, what: Prediction, offset: Any) -> Any:
-        return to_host(super()._predict(X, what, self.held_out_offset))
-
-
 def _fold_numbers(splits: Sequence[Split], count: int) -> NDArray[np.uint8] | None:
     """Each row's fold, if each split trains on exactly the rows that it does not test, and no
     row is tested twice."""
@@ -54,23 +40,6 @@ def _fold_numbers(splits: Sequence[Split], count: int) -> NDArray[np.uint8] | No
             return None
         folds[test] = number
     return folds
-
-
-def _told_of_classes(scorer: Any, classes: NDArray[Any]) -> Any:
-    """A fold may lack a class, so a metric that can be told them all is told."""
-    metric = getattr(scorer, "_score_func", None)
-    parameters = inspect.signature(metric).parameters if metric else {}
-    if "labels" not in parameters:
-        return scorer
-    told = {"labels": classes}
-    if len(classes) == 2 and "pos_label" in parameters:
-        told["pos_label"] = classes[-1]
-    return make_scorer(
-        metric,
-        greater_is_better=scorer._sign == 1,
-        response_method=scorer._response_method,
-        **{**told, **scorer._kwargs},
-    )
 
 
 class PathFitter:
@@ -102,9 +71,8 @@ class PathFitter:
             unscored: Sequence[int] = ()
         else:
             unscored = [split for split in everything if not self._fit_split(split, scoring)]
-        scorer = _told_of_classes(get_scorer(scoring), self._rows.classes)
         for split in unscored if own_score else everything:
-            self._score(split, scorer, score_params)
+            self._score(split, scoring, score_params)
         return self._paths
 
     def _fits_one_call(self, folds: int) -> bool:
@@ -152,18 +120,9 @@ class PathFitter:
                 self._paths.iterations[split, r, c] = info["iterations"]
         return False
 
-    def _score(self, split: int, scorer: Any, score_params: dict[str, Any]) -> None:
-        rows, test = self._rows, self._splits[split][1]
-        with beside(rows.x):
-            x = rows.x[namespace(rows.x).asarray(test)]
-        y = rows.classes[to_host(rows.labels)[test]]
-        params = _check_method_params(np.empty((rows.x.shape[0], 0)), score_params, test)
-        fold = _FoldModel(device=self._estimator.device)
-        fold.held_out_offset = None if rows.offsets is None else rows.offsets[test]
+    def _score(self, split: int, scoring: Any, params: dict[str, Any]) -> None:
+        test, device = self._splits[split][1], self._estimator.device
+        held_out = HeldOut(self._rows, test, scoring, params, device)
         for r, c in np.ndindex(self._paths.scores.shape[1:]):
-            weights = self._paths.weights[split, r, c]
-            coef, intercept = weights[:, :-1], weights[:, -1]
-            fold.C, fold.l1_ratio = self._c_values.item(c), self._l1_ratios[r]
-            fold.alpha = 1 / fold.C
-            fold._keep(model_of(rows.classes, coef, intercept), rows.classes, coef, intercept)
-            self._paths.scores[split, r, c] = scorer(fold, x, y, **params)
+            weights, penalty = self._paths.weights[split, r, c], self._c_values.item(c)
+            self._paths.scores[split, r, c] = held_out.score(weights, penalty, self._l1_ratios[r])

@@ -18,17 +18,22 @@ def encode(y: Any) -> tuple[NDArray[Any], Any]:
     y = adopt(y)
     if not (on_gpu(y) and y.ndim == 1):
         y = column_or_1d(to_host(y), warn=True)
+    if len(y) == 0:
+        return np.empty(0), np.empty(0, np.int32)
     with beside(y):
         coded = _encode_whole_numbers(y)
     classes, numbers = coded or _encode_others(to_host(y))
-    if len(classes) < 2:
-        raise ValueError(
-            "This solver needs samples of at least 2 classes in the data, but the data contains "
-            f"only one class: {classes[0]!r}"
-        )
     if 2 * len(classes) > len(y):
         check_classification_targets(to_host(y))  # warns of what may be a regression target
     return classes, numbers
+
+
+def renumber(numbers: Any, own: NDArray[Any], classes: NDArray[Any]) -> Any:
+    """Positions among `own` as positions among `classes`, which include them."""
+    if len(own) in (0, len(classes)):
+        return numbers
+    with beside(numbers):
+        return namespace(numbers).asarray(np.searchsorted(classes, own).astype(np.int32))[numbers]
 
 
 def _encode_whole_numbers(y: Any) -> tuple[NDArray[Any], Any] | None:

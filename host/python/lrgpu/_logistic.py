@@ -1,19 +1,23 @@
 """The replacement for scikit-learn's LogisticRegression."""
 
+import copy
 import math
 import os
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn import linear_model
-from sklearn.base import _fit_context
-from sklearn.utils._param_validation import StrOptions
 
+from ._callbacks import Callbacks, with_callbacks
 from ._fitted import model_of
-from ._native import Model, Progress
+from ._native import Model
 from ._parameters import Installed, warn
+from ._ranks import together
 from ._rows import Rows
-from ._training import Training, Watch, set_penalty
+from ._training import Training, set_penalty
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _SKLEARN = Installed(linear_model.LogisticRegression)
 
@@ -36,6 +40,8 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
     inference : "auto" or bool, default="auto"
         Whether a fit with no penalty also computes the standard errors for :meth:`summary`.
         "auto" does so where that takes about a second or less.
+    communicator : mpi4py communicator or torch.distributed group, default=None
+        Every process of it calls :meth:`fit` with its own rows, and gets the model of all of them.
 
     Attributes
     ----------
@@ -43,10 +49,7 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         How the fit went: its status, device, passes, objective, seconds and more.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **_SKLEARN.constraints,
-        "inference": [StrOptions({"auto"}), "boolean"],
-    }
+    communicator: Any = None  # for pickles that lack it
 
     def __init__(
         self,
@@ -66,8 +69,10 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        multi_class: str = "deprecated",
         device: str = "auto",
         inference: str | bool = "auto",
+        communicator: Any = None,
     ) -> None:
         self.penalty = penalty
         self.alpha = alpha
@@ -84,29 +89,40 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         self.verbose = verbose
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.multi_class = multi_class
         self.device = device
         self.inference = inference
+        self.communicator = communicator
 
-    @_fit_context(prefer_skip_nested_validation=True)
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def __getstate__(self) -> dict[str, Any]:
+        """A communicator means nothing in another job, and most cannot be pickled."""
+        return {**super().__getstate__(), "communicator": None}
+
+    def __sklearn_clone__(self) -> Any:
+        if self.communicator is None:
+            return super().__sklearn_clone__()
+        return copy.copy(self).__sklearn_clone__().set_params(communicator=self.communicator)
+
+    @with_callbacks
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> "Self":
         """Fits the model. X is never changed, and is not copied if it is float and row-major.
 
         `offset` is added to the log-odds: one number a row, or with softmax one a row and class.
         """
-        _SKLEARN.warn_of_deprecated(self)
-        c, l1_ratio = self._penalty()
-        rows = Rows.for_fit(self, X, y, sample_weight, offset)
-        options = self._options(rows)
-        set_penalty(options, c, l1_ratio)
-        options.inference = math.isinf(c) and self._wants_inference(rows)
-        if self.warm_start and hasattr(self, "coef_"):
-            options.initial = self._start(rows)
-
-        hooks = _Callbacks(self, rows, X, y, sample_weight)
-        model, info = self._train(rows, options, hooks.watch())
+        with together(self.communicator) as ranks:
+            _SKLEARN.check(self)
+            c, l1_ratio = self._penalty()
+            rows = Rows.for_fit(self, X, y, sample_weight, offset, ranks)
+            options = self._options(rows)
+            set_penalty(options, c, l1_ratio)
+            options.inference = math.isinf(c) and self._wants_inference(rows)
+            if self.warm_start and hasattr(self, "coef_"):
+                options.initial = self._start(rows)
+            callbacks = Callbacks(self, rows.classes, X, y, sample_weight, centre=l1_ratio == 0)
+            model, info = self._train(rows, options, callbacks.watch)
         self._keep_fit(rows, model, info)
         self.n_iter_ = np.array([info["iterations"]], np.int32)
-        hooks.finish()
+        callbacks.finish()
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
@@ -118,11 +134,11 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         c = self.C
         if _SKLEARN.uses_alpha(self, "alpha", "C"):
             c = 1 / self.alpha if self.alpha else math.inf
-        if self.n_jobs is not None:
+        if self.n_jobs is not None and _SKLEARN.deprecates_penalty:
             warn("'n_jobs' has no effect since 1.8; OMP_NUM_THREADS sets the threads.")
         penalty, ratio = self.penalty, self.l1_ratio
         if penalty == "deprecated":
-            if ratio is None:
+            if ratio is None and _SKLEARN.deprecates_penalty:
                 warn("'l1_ratio=None' was deprecated in version 1.8. Use 0.")
             return c, ratio or 0
         if penalty == "elasticnet":
@@ -140,16 +156,15 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
                 warn("Setting penalty=None will ignore the C and l1_ratio parameters", UserWarning)
             return math.inf, 0
         implied = int(penalty == "l1")
-        if ratio != implied:
+        if ratio != implied and _SKLEARN.deprecates_penalty:
             warn(f"Inconsistent values: penalty={penalty} with l1_ratio={ratio}.", UserWarning)
         return c, implied
 
     def _wants_inference(self, rows: Rows) -> bool:
         if self.inference != "auto":
             return bool(self.inference)
-        count, columns = rows.x.shape
-        parameters = rows.outputs * (columns + 1)
-        work = count * parameters**2
+        parameters = rows.outputs * (rows.x.shape[1] + 1)
+        work = rows.total_rows * parameters**2
         return bool(parameters <= _MOST_INFERENCE_PARAMETERS and work <= _MOST_INFERENCE_WORK)
 
     def _start(self, rows: Rows) -> Model:
@@ -159,47 +174,6 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
                 f"Initialization coef is of shape {self.coef_.shape}, expected shape {shape}"
             )
         return model_of(rows.classes, self.coef_, self.intercept_ if self.fit_intercept else 0)
-
-
-class _Callbacks:
-    """Calls the hooks given to `set_callbacks`, which scikit-learn has from 1.9."""
-
-    def __init__(
-        self, estimator: LogisticRegression, rows: Rows, X: Any, y: Any, weights: Any
-    ) -> None:
-        metadata = None if weights is None else {"sample_weight": weights}
-        self._begin = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
-        self._end = self._begin.copy()
-        if hasattr(estimator, "_get_manual_callback_params"):  # from 1.10, a hook asks for them
-            wanted = estimator._get_manual_callback_params(weights)
-            self._begin["metadata"] = wanted["on_fit_task_begin"]
-            self._end["metadata"] = wanted["on_fit_task_end"]
-        self._classes = rows.classes
-        self._context = None
-        if hasattr(estimator, "_skl_callbacks") or hasattr(estimator, "_parent_callback_ctx"):
-            self._context = estimator._init_callback_context(max_subtasks=None)
-            self._context.call_on_fit_task_begin(**self._begin)
-
-    def watch(self) -> Watch | None:
-        context = self._context
-        if context is None:
-            return None
-
-        def iteration(progress: Progress) -> bool:
-            model = progress.model()
-            so_far = {
-                "classes_": self._classes,
-                "coef_": model.coefficients(),
-                "intercept_": model.intercepts(),
-            }
-            step = context.subcontext(task_name="iteration").call_on_fit_task_begin(**self._begin)
-            return not step.call_on_fit_task_end(**self._end, reconstruction_attributes=so_far)
-
-        return iteration
-
-    def finish(self) -> None:
-        if self._context is not None:
-            self._context.call_on_fit_task_end(**self._end, reconstruction_attributes={})
 
 
 def load(path: str | os.PathLike[str], *, device: str = "auto") -> LogisticRegression:

@@ -1,8 +1,9 @@
 """scikit-learn's parameters as the library's options, and one call of its solver."""
 
+import ctypes
 import math
 import numbers
-import warnings
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
 
 from . import _native
-from ._arrays import dtype_name, to_host
+from ._arrays import to_host
 from ._fitted import Fitted, fitted_weights
 from ._labels import class_names
 from ._native import Model, Options, Progress
+from ._parameters import warn
 from ._rows import Rows
 
 Watch = Callable[[Progress], bool]
@@ -22,6 +24,17 @@ Watch = Callable[[Progress], bool]
 _DEFAULT_GAP = 1e-8
 _SKLEARN_MAX_ITER = 100
 _LIBRARY_ITERATIONS = 10_000
+
+# Programs filter warnings by their first words, which in scikit-learn depend on the solver.
+_SAG_WARNING = "The max_iter was reached which means the coef_ did not converge."
+_LIMIT_WARNINGS = {
+    "lbfgs": "lbfgs failed to converge after {} iteration(s).",
+    "liblinear": "Liblinear failed to converge, increase the number of iterations.",
+    "newton-cg": "newton-cg failed to converge. Increase the number of iterations.",
+    "newton-cholesky": "Newton solver did not converge after {} iterations.",
+    "sag": _SAG_WARNING,
+    "saga": _SAG_WARNING,
+}
 
 
 def set_penalty(options: Options, c: float, l1_ratio: float) -> None:
@@ -39,7 +52,19 @@ def _print_progress(progress: Progress) -> bool:
     return True
 
 
-def _warn_unless_converged(model: Model, info: dict[str, Any]) -> None:
+def _has_gpu_driver() -> bool:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
+
+
+def warn_of_fit(model: Model, info: dict[str, Any], solver: str = "lbfgs") -> None:
+    """Warns of a fit that fell short of the optimum, or that could not use this machine's GPU."""
+    if info["why_no_gpu"] and _has_gpu_driver():
+        warn(f"lrgpu fitted on the CPU: {info['why_no_gpu']}.", RuntimeWarning)
     status, separation = info["status"], model.separation
     if status == "separated" and separation:
         cause = (
@@ -47,12 +72,25 @@ def _warn_unless_converged(model: Model, info: dict[str, Any]) -> None:
             f"{', '.join(separation['columns'][:10])}), so no optimum exists. Use a finite C"
         )
     elif status == "iteration_limit":
-        cause = "it reached the limit on iterations. Increase max_iter"
+        opening = _LIMIT_WARNINGS.get(solver, _LIMIT_WARNINGS["lbfgs"]).format(info["iterations"])
+        warn(f"{opening} lrgpu's solver, run in its place, reached max_iter.", ConvergenceWarning)
+        return
     elif status in ("converged", "interrupted") or info["gap"] <= _DEFAULT_GAP:
         return
     else:
         cause = f"it ended with status {status}, an estimated {info['gap']:.1e} from the optimum"
-    warnings.warn(f"lrgpu failed to converge: {cause}.", ConvergenceWarning, stacklevel=5)
+    warn(f"lrgpu failed to converge: {cause}.", ConvergenceWarning)
+
+
+def _require_two_weighted_classes(rows: Rows) -> None:
+    """The library refuses such weights too, but not in scikit-learn's words."""
+    if rows.weights is None or rows.ranks or (rows.weights < 0).any():
+        return
+    if np.count_nonzero(np.bincount(to_host(rows.labels), rows.weights)) < 2:
+        raise ValueError(
+            "This solver needs samples of at least 2 classes, but sample_weight is zero for all "
+            "but at most one class."
+        ) from None
 
 
 class Training(Fitted):
@@ -65,6 +103,7 @@ class Training(Fitted):
     random_state: Any
     solver: str
     verbose: int
+    multi_class = "deprecated"  # for pickles that lack it
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -73,19 +112,24 @@ class Training(Fitted):
         return tags
 
     def _options(self, rows: Rows) -> Options:
+        if self.multi_class == "ovr" and len(rows.classes) > 2:
+            raise ValueError(
+                f"multi_class='ovr' is not supported. Use OneVsRestClassifier({type(self).__name__}"
+                "(...)), as scikit-learn requires from 1.8."
+            )
         options = Options(_native.Device[self.device])
         options.intercept = bool(self.fit_intercept)
         # tol bounds a gradient, and near the optimum the objective's gap goes as its square.
-        options.tolerance = min(_DEFAULT_GAP, max(float(self.tol) ** 2, 1e-30))
+        options.tolerance = max(float(self.tol) ** 2, 1e-30)
         # A max_iter of 100 or more was chosen to let another solver finish, not to stop ours.
         limit = min(int(self.max_iter), 2**31 - 1)
         options.iterations = limit if limit < _SKLEARN_MAX_ITER else max(limit, _LIBRARY_ITERATIONS)
         if isinstance(self.random_state, numbers.Integral):
             options.seed = int(self.random_state)
+        if rows.ranks:
+            options.share_with(_native.Communicator.on(rows.ranks), rows.ranks.gpu)
         if isinstance(self.class_weight, str):
-            totals = np.bincount(to_host(rows.labels), rows.weights, len(rows.classes))
-            shares = totals.sum() / len(totals) / np.where(totals > 0, totals, np.inf)
-            options.class_weights = shares.tolist()
+            options.balance_classes = True
         elif self.class_weight is not None:
             weights = compute_class_weight(self.class_weight, classes=rows.classes, y=rows.classes)
             options.class_weights = weights.tolist()
@@ -97,17 +141,21 @@ class Training(Fitted):
         def print_and_watch(progress: Progress) -> bool:
             return _print_progress(progress) and (watch is None or watch(progress))
 
-        progress = print_and_watch if self.verbose else watch
-        model, info = rows.pass_to(lambda data: _native.train(data, options, progress))
+        prints = self.verbose and not (rows.ranks and rows.ranks.rank > 0)
+        progress = print_and_watch if prints else watch
+        try:
+            model, info = rows.pass_to(lambda data: _native.train(data, options, progress))
+        except ValueError:
+            _require_two_weighted_classes(rows)
+            raise
         model.classes = class_names(rows.classes)
-        _warn_unless_converged(self._named(model), info)
+        warn_of_fit(self._named(model), info, self.solver)
         return model, info
 
     def _keep_fit(self, rows: Rows, model: Model, info: dict[str, Any]) -> None:
-        dtype = dtype_name(rows.x)
         centre = info["l1"] == 0
         coef, intercept = fitted_weights(model, centre)
-        self._keep(model, rows.classes, coef.astype(dtype), intercept.astype(dtype))
+        self._keep(model, rows.classes, coef.astype(rows.dtype), intercept.astype(rows.dtype))
         self._centre = centre if rows.outputs > 1 else None
         self.solver_ = self.solver
         self.fit_info_ = {**info, "separation": model.separation}
