@@ -79,3 +79,6 @@ with pytest.raises(ValueError, match="only one class"):
     lrgpu.LogisticRegression(communicator=group).fit(X, 0 * y)
 same_fit(X, y, 100)  # the communicator is still in step
 print("passed on rank", rank)
+if sys.argv[1] == "torch":
+    del group
+    dist.destroy_process_group()

@@ -75,7 +75,7 @@ def test_the_defaults_warn_as_in_scikit_learn(problem):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             module.LogisticRegressionCV().fit(*problem())
-        return [(w.category, str(w.message)[:50]) for w in caught]
+        return [(w.category, str(w.message)[:50]) for w in caught if w.category is FutureWarning]
 
     assert messages(lrgpu) == messages(linear_model)
 

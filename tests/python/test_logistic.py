@@ -162,6 +162,19 @@ def test_a_sparse_row_is_scored_as_in_a_batch(problem, classes):
         estimator.predict(X[[row]])
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_dense_row_of_a_large_model_is_scored_as_in_a_batch(problem):
+    X, _ = problem(300, 600)
+    estimator = lrgpu.LogisticRegression(max_iter=2).fit(X, np.arange(300) % 100)
+    estimator.coef_[3, 4] = 2
+    for method in "decision_function", "predict_proba", "predict_log_proba", "predict":
+        score = getattr(estimator, method)
+        assert_allclose(score(X[:1]), score(X)[:1], atol=1e-12)
+    X[0, 7] = np.inf
+    with pytest.raises(ValueError, match=r"infinity.*row 1, column 8"):
+        estimator.predict(X[:1])
+
+
 def test_alpha_is_the_inverse_of_c():
     assert lrgpu.LogisticRegression(alpha=0.5).fit(*T8).coef_[0, 0] == pytest.approx(1.010480173)
     assert lrgpu.LogisticRegression(alpha=0).fit(*T8).coef_[0, 0] == pytest.approx(2 * math.log(3))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +15,8 @@ from ._labels import class_names, classes_named
 from ._native import Model, Prediction, Role
 from ._rows import Rows, check_matrix, check_offsets
 from ._summary import Summary, Term
+
+_FEW_ROWS, _MANY_COEFFICIENTS = 4, 50_000
 
 
 def model_of(classes: NDArray[Any], coef: Any, intercept: Any) -> Model:
@@ -124,6 +126,8 @@ class Fitted:
         return bool(columns) and (coded or len(columns) != model.width)
 
     def _predict(self, X: Any, what: Prediction, offset: Any) -> Any:
+        if offset is None and (out := self._softmax_of_few_rows(X, what)) is not None:
+            return out
         model = self._current_model(_columns_used(X))
         order = self._file_order if model is self._model else None
         if order is None:
@@ -133,6 +137,22 @@ class Fitted:
             offset = -offset if len(order) == 2 else offset[:, np.argsort(order)]
         out = self._predict_in_file_order(model, X, what, offset)
         return -out if out.shape[1] == 1 else out[:, order]
+
+    def _softmax_of_few_rows(self, X: Any, what: Prediction) -> Any:
+        """With a large model, checking `coef_` for changes would take longer than using it. None
+        where that is not so, or where the library has a bad value to name."""
+        if self._centre is None or type(X) is not np.ndarray or type(self.coef_) is not np.ndarray:
+            return None
+        if X.size > _FEW_ROWS * self.n_features_in_ or self.coef_.size < _MANY_COEFFICIENTS:
+            return None
+        with np.errstate(all="ignore"):
+            margins = check_matrix(self, X, reset=False) @ self.coef_.T + self.intercept_
+        if not np.isfinite(margins).all():
+            return None
+        if what is Prediction.margins:
+            return margins
+        link = special.softmax if what is Prediction.probabilities else special.log_softmax
+        return link(margins, axis=1)
 
     def _predict_in_file_order(self, model: Model, X: Any, what: Prediction, offset: Any) -> Any:
         if self._has_steps(model):

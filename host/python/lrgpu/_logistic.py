@@ -118,6 +118,9 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
             options.inference = math.isinf(c) and self._wants_inference(rows)
             if self.warm_start and hasattr(self, "coef_"):
                 options.initial = self._start(rows)
+            elif self.max_iter == 0:  # shows the starting point, which in scikit-learn is zero
+                zeros = np.zeros((rows.outputs, rows.x.shape[1]))
+                options.initial = model_of(rows.classes, zeros, 0)
             callbacks = Callbacks(self, rows.classes, X, y, sample_weight, centre=l1_ratio == 0)
             model, info = self._train(rows, options, callbacks.watch)
         self._keep_fit(rows, model, info)

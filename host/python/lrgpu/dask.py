@@ -37,8 +37,8 @@ class LogisticRegression(_logistic.LogisticRegression):
         client = distributed.get_client()
         parts = _aligned_parts(client, X, [y, sample_weight, offset])
         fitted, warnings = _fit_on_workers(client, self._local_copy(), parts)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(fitted))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(vars(fitted))
         for message, category in warnings:
             warn(message, category)
         return self
@@ -66,7 +66,7 @@ class LogisticRegression(_logistic.LogisticRegression):
 
     def _local_copy(self) -> _logistic.LogisticRegression:
         local = _logistic.LogisticRegression()
-        vars(local).update(vars(copy.copy(self)))
+        local.__dict__.update(vars(copy.copy(self)))
         return local
 
     def _apply(self, method: str, X: Any, offset: Any) -> Any:
