@@ -23,7 +23,9 @@ lrgpu_need(zstd zstd_FOUND libzstd-dev CONFIG)
 if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
   message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu:\n"
-    "  sudo apt-get install ${missing_packages}")
+    "  sudo apt-get install ${missing_packages}\n"
+    "Before Debian 12 or Ubuntu 24.04, or without root, build in the conda-forge environment of "
+    "environment.yml: see docs/install.md.")
 endif()
 
 set(LRGPU_CODECS ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA zstd::libzstd_shared)

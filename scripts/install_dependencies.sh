@@ -28,4 +28,11 @@ install_python_packages() {
   PATH=$PWD/.venv/bin:$PATH
 }
 
+# Builds in other folders, such as the wheel's, then reuse what one has compiled.
+use_ccache() {
+  export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CXX=${CXX:-c++}
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+}
+
 source "$(dirname "${BASH_SOURCE[0]}")/install_cuda.sh"

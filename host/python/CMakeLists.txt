@@ -1,5 +1,5 @@
 # The wheel: the extension, the lr_gpu program, and the shared libraries that the two need.
-find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python_Development.Module_FOUND)
   message(FATAL_ERROR "Python's headers are missing. On Debian or Ubuntu:\n"
     "  sudo apt-get install python3-dev")
@@ -42,6 +42,15 @@ endforeach()
 install(TARGETS lr_gpu _native
   RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python
   LIBRARY DESTINATION lrgpu COMPONENT python)
-install(CODE "set(program \"$<TARGET_FILE:lr_gpu>\")
-  set(extension \"$<TARGET_FILE:_native>\")" COMPONENT python)
-install(SCRIPT bundle_libraries.cmake COMPONENT python)
+# What is compiled in, and so is found by a file of its package and not by the loader.
+set(embedded ${Eigen3_DIR} ${CLI11_DIR} ${nlohmann_json_DIR} ${FastFloat_DIR})
+if(LRGPU_GPU_LINKED)
+  list(APPEND embedded $<TARGET_FILE:CUDA::cudart_static>)
+endif()
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+  COMMAND \"${Python_EXECUTABLE}\" \"${CMAKE_CURRENT_SOURCE_DIR}/bundle_libraries.py\"
+  --package \"\${CMAKE_INSTALL_PREFIX}/lrgpu\"
+  --built \"$<TARGET_FILE:lr_gpu>\" \"$<TARGET_FILE:_native>\"
+  --installed \"${SKBUILD_SCRIPTS_DIR}/lr_gpu\"
+    \"\${CMAKE_INSTALL_PREFIX}/lrgpu/$<TARGET_FILE_NAME:_native>\"
+  --embedded \"${embedded}\")" COMPONENT python)

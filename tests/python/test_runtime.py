@@ -94,3 +94,6 @@ def test_the_wheel_brings_its_libraries_and_stubs(lr_gpu):
         needed = [line.split() for line in listing.splitlines() if "=>" in line]
         outside = {name.split(".")[0] for name, _, path, *_ in needed if "lrgpu/libs" not in path}
         assert outside <= {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}
+        # Under its usual name, our TBB would also serve every package that is imported later.
+        assert all("-lrgpu" in name for name, _, path, *_ in needed if "lrgpu/libs" in path)
+    assert "Apache License" in (package / "licenses/libtbb.txt").read_text()
