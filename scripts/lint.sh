@@ -9,7 +9,10 @@ install_python_packages ruff mypy numpy nanobind
 
 sources() { git ls-files --cached --others --exclude-standard "$@"; }
 sources '*.h' '*.cpp' '*.cuh' '*.cu' | xargs clang-format-22 --dry-run --Werror
+python scripts/cpp_names.py check-types
 ruff format --check --quiet
 ruff check --quiet
 mypy
+echo "== clang-tidy, at $SECONDS s"
 python scripts/tidy.py
+echo "== done, at $SECONDS s"

@@ -1,23 +1,37 @@
 #!/usr/bin/env bash
 # Installs what is missing and runs the tests. Tests that need a GPU skip without one.
 #   scripts/test.sh [release] [sanitize] [wheel]      (default: all three)
+# The wheel is tested with the newest scikit-learn, on $NEWEST_PYTHON, and with the oldest, on
+# $OLDEST_PYTHON. Both are python3 by default.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/install_dependencies.sh
 
 install_packages "${build_packages[@]}" "${test_packages[@]}"
 install_cuda  # the emulated GPU needs its headers
-install_python_packages pytest numpy
+install_python_packages pytest pytest-timeout numpy
 
-# With the cache, the wheel reuses what the release build compiled.
-export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-cached=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache)
+use_ccache
+unset PYTHONDONTWRITEBYTECODE  # or each process that a test starts compiles its imports again
 
+# Files are compiled several at once where that saves most. Should two of them clash, which
+# cpp_names.py tries to foresee, they are compiled one by one.
 build_and_test() {
-  local folder=$1
-  cmake --log-level=WARNING "${cached[@]}" "${@:2}"
-  cmake --build "$folder"
+  local folder=$1 unity=$2
+  cmake --log-level=WARNING -DLRGPU_UNITY="$unity" "${@:3}"
+  if ! cmake --build "$folder"; then
+    echo "== trying again, with each file compiled alone"
+    cmake --log-level=WARNING -DLRGPU_UNITY= "${@:3}"
+    cmake --build "$folder"
+  fi
+  echo "== built, at $SECONDS s"
   ctest --test-dir "$folder" --output-on-failure --parallel "$(nproc)"
+}
+
+test_wheels() {
+  PYTHON=${NEWEST_PYTHON:-python3} ALSO='dask[array,dataframe,distributed] mpi4py skl2onnx
+    jax==0.7.*;python_version>="3.11"' scripts/test_wheel.sh
+  PYTHON=${OLDEST_PYTHON:-python3} ALSO='scikit-learn==1.6.*' scripts/test_wheel.sh
 }
 
 stages=("$@")
@@ -25,9 +39,9 @@ stages=("$@")
 for stage in "${stages[@]}"; do
   echo "== $stage, at $SECONDS s"
   case $stage in
-    release) build_and_test build --preset release -DLRGPU_TESTS=ON -DLRGPU_BENCHMARKS=ON ;;
-    sanitize) build_and_test build-sanitize --preset sanitize ;;
-    wheel) scripts/test_wheel.sh ;;
+    release) build_and_test build tests --preset release -DLRGPU_TESTS=ON -DLRGPU_BENCHMARKS=ON ;;
+    sanitize) build_and_test build-sanitize all --preset sanitize ;;
+    wheel) test_wheels ;;
     *) echo "unknown stage: $stage" >&2 && exit 2 ;;
   esac
 done

@@ -29,3 +29,6 @@ set_tests_properties(program PROPERTIES ENVIRONMENT LR_GPU=$<TARGET_FILE:lr_gpu>
 if(NOT LRGPU_SANITIZE)
   add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh ${PROJECT_BINARY_DIR})
 endif()
+
+get_property(tests DIRECTORY PROPERTY TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 600)
