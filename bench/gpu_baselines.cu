@@ -7,6 +7,7 @@
 #include "bench/harness.h"
 #include "kernels/gpu.h"
 #include "kernels/reduce.cuh"
+#include "kernels/runtime/library.h"
 #include "kernels/runtime/workspace.h"
 
 namespace lrgpu::bench {
@@ -52,18 +53,14 @@ void to_residuals(const Queue& queue, float* z, const std::int32_t* labels, std:
                 [=] __device__(std::int64_t i) { z[i] = 1 / (1 + expf(-z[i])) - labels[i]; });
 }
 
-void* find_cusparse(const char* name) {
-  const std::string file = "libcusparse.so." + std::to_string(CUSPARSE_VER_MAJOR);
-  if (void* symbol = gpu::find_symbol(file, name)) return symbol;
-  throw GpuUnavailable("cannot load " + std::string(name) + " from " + file);
-}
+const gpu::Library kCusparse{"cuSPARSE", "libcusparse.so." + std::to_string(CUSPARSE_VER_MAJOR),
+                             "cusparse"};
 
 void check_sparse(cusparseStatus_t status, const char* call) {
   if (status != CUSPARSE_STATUS_SUCCESS) throw Error(std::string(call) + " failed");
 }
 
-#define LRGPU_CUSPARSE(name, ...) \
-  check_sparse(reinterpret_cast<decltype(&(name))>(find_cusparse(#name))(__VA_ARGS__), #name)
+#define LRGPU_CUSPARSE(name, ...) check_sparse(LRGPU_FIND(kCusparse, name)(__VA_ARGS__), #name)
 
 // With 32-bit offsets, which suit cuSPARSE best.
 struct HostCsr {
@@ -104,14 +101,10 @@ class Product {
     LRGPU_CUSPARSE(cusparseCreateDnVec, &in_, x.columns, in, CUDA_R_32F);
     LRGPU_CUSPARSE(cusparseCreateDnVec, &out_, x.rows(), out, CUDA_R_32F);
     std::size_t bytes = 0;
-    call(reinterpret_cast<decltype(&cusparseSpMV_bufferSize)>(
-             find_cusparse("cusparseSpMV_bufferSize")),
-         &bytes);
+    call(LRGPU_FIND(kCusparse, cusparseSpMV_bufferSize), &bytes);
     buffer_ = queue.array<char>(bytes);
 #if CUSPARSE_VERSION >= 12300
-    call(reinterpret_cast<decltype(&cusparseSpMV_preprocess)>(
-             find_cusparse("cusparseSpMV_preprocess")),
-         buffer_.data());
+    call(LRGPU_FIND(kCusparse, cusparseSpMV_preprocess), buffer_.data());
 #endif
   }
 
@@ -126,8 +119,7 @@ class Product {
                  "cuSPARSE's SpMV");
   }
 
-  decltype(&cusparseSpMV) multiply_ =
-      reinterpret_cast<decltype(&cusparseSpMV)>(find_cusparse("cusparseSpMV"));
+  decltype(&cusparseSpMV) multiply_ = LRGPU_FIND(kCusparse, cusparseSpMV);
   DeviceArray<std::int32_t> starts_, indices_;
   DeviceArray<float> values_;
   DeviceArray<char> buffer_;

@@ -100,6 +100,35 @@ void add_models(const Target& target, int count) {
   });
 }
 
+// The other operations that read the whole matrix.
+void add_survey(const Target& target, std::int64_t columns) {
+  add("survey", target, std::to_string(columns), [=](benchmark::State& state, Engine& engine) {
+    const DataView view = dense_rows(columns, 2);
+    const ViewSource source(view);
+    const auto backend = loaded(engine, source);
+    const SampleRule rule{
+        std::vector(columns, 0.0), std::vector(columns, 0.1 / std::sqrt(columns)), {0.05, 0.05}};
+    compare_with_read(state, engine, view, run(state, 1, [&] { backend->sample(rule); }));
+  });
+}
+
+void add_predict(const Target& target, std::int64_t columns, int classes) {
+  const std::string problem = fmt::format("{}x{}", classes, columns);
+  add("predict", target, problem, [=](benchmark::State& state, Engine& engine) {
+    const DataView view = dense_rows(columns, classes);
+    const ViewSource source(view);
+    const auto backend = loaded(engine, source);
+    const std::vector<double> theta = some_theta(source.shape());
+    std::vector<double> on_host(view.x.rows * classes);
+    std::shared_ptr<void> on_gpu;
+    if (engine.device() == Device::gpu) on_gpu = copy_to_gpu(on_host.data(), 8 * on_host.size());
+    auto* out = on_gpu ? static_cast<double*>(on_gpu.get()) : on_host.data();
+    compare_with_read(state, engine, view, run(state, 1, [&] {
+                        backend->predict(theta, Prediction::probabilities, out);
+                      }));
+  });
+}
+
 // The fixed cost of a call, which a fit pays some 30 times on its samples.
 void add_call(const Target& target) {
   add("call", target, "200x100", [](benchmark::State& state, Engine& engine) {
@@ -137,6 +166,9 @@ void add_pass_benchmarks() {
     for (const std::int64_t columns : {100, 768}) {
       add_dense("float64-pass", target, columns, 2, Arithmetic::float64);
       add_dense("softmax10", target, columns, 10);
+      add_survey(target, columns);
+      add_predict(target, columns, 2);
+      add_predict(target, columns, 10);
     }
     add_models(target, 5);
     add_models(target, 10);

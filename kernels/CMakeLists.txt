@@ -3,6 +3,13 @@ add_library(lrgpu_gpu OBJECT)
 target_include_directories(lrgpu_gpu PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 lrgpu_check_layer(lrgpu_gpu kernels)
 
+# scripts/install_cuda.sh links the toolkit that it chose here, so `pip install .` takes the same.
+if(NOT CUDAToolkit_ROOT AND NOT DEFINED ENV{CUDAToolkit_ROOT} AND NOT CMAKE_CUDA_COMPILER
+   AND EXISTS ${PROJECT_SOURCE_DIR}/.cuda/toolkit)
+  file(REAL_PATH ${PROJECT_SOURCE_DIR}/.cuda/toolkit toolkit)
+  set(CUDAToolkit_ROOT ${toolkit} CACHE PATH "The CUDA Toolkit")
+endif()
+
 if(LRGPU_CUDA)
   # 12.0 brought C++20 and cuBLAS's 64-bit sizes.
   find_package(CUDAToolkit 12.0 QUIET)
@@ -18,12 +25,14 @@ endif()
 
 # Code for 8.0 also runs on 8.6 and 8.9, and likewise within 10 and 12. The driver compiles the PTX
 # for any other GPU on first use.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+if(NOT CMAKE_CUDA_ARCHITECTURES)
   set(architectures 75 80-real 90-real)
-  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  if(NOT "$ENV{CUDAARCHS}" STREQUAL "")
+    set(architectures $ENV{CUDAARCHS})
+  elseif(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND architectures 100-real 120-real)
   endif()
-  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to build for")
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to build for" FORCE)
 endif()
 
 # Lets a target of the calling folder have .cu files.
@@ -43,7 +52,7 @@ message(STATUS "GPU back end: CUDA ${CUDAToolkit_VERSION}, for ${CMAKE_CUDA_ARCH
 
 include(sources.cmake)
 target_sources(lrgpu_gpu PRIVATE ${LRGPU_GPU_HOST_SOURCES} ${LRGPU_GPU_KERNEL_SOURCES} runtime/find_symbol.cpp)
-set_source_files_properties(runtime/find_symbol.cpp PROPERTIES
+set_source_files_properties(runtime/library.cpp PROPERTIES
   COMPILE_DEFINITIONS LRGPU_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 target_include_directories(lrgpu_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(lrgpu_gpu PRIVATE fmt::fmt)

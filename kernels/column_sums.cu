@@ -1,7 +1,8 @@
 // Float64 sums down the columns: their moments and signs, and the Hessian's diagonal.
 #include "kernels/margins.cuh"
 #include "kernels/operations.h"
-#include "kernels/row_loops.cuh"
+#include "kernels/packs.cuh"
+#include "kernels/sparse_loops.cuh"
 #include "kernels/sparse_sums.h"
 
 namespace lrgpu::gpu {
@@ -15,6 +16,7 @@ struct Signs {
   int columns;
 
   __device__ void mark(int label, std::int64_t column, unsigned signs) const {
+    if (signs == 0) return;  // as for the zeros after the last column
     const std::int64_t at = std::int64_t{label} * columns + column;
     const unsigned bits = signs << 8 * (at % 4);
     if ((words[at / 4] & bits) != bits) atomicOr(words + at / 4, bits);
@@ -27,64 +29,78 @@ __device__ unsigned sign_of(T x) {
          (x < 0 ? unsigned{ColumnSums::kNegative} : 0);
 }
 
-// A block takes `across` columns of every `lines`-th group of rows, and a thread keeps to one
-// column. With factors, it sums every value; without, the non-zero ones by weight, and marks signs.
-template <class T>
-__global__ void __launch_bounds__(kBlock)
+constexpr int kMomentRows = 4;  // that a thread loads at a time
+
+// A block takes `across` packs of every `lines`-th group of rows, and a thread keeps to one pack.
+// With factors, it sums every value; without, the non-zero ones by weight, and marks signs.
+template <class T, bool Packed>
+__global__ void __launch_bounds__(kBlock, 2)
     dense_moments_kernel(const DeviceRows rows, int across, int lines,
                          const double* __restrict__ factors, const double* __restrict__ centre,
                          Signs signs, double* __restrict__ partials) {
-  constexpr int kClassesInRegister = 16;
+  constexpr int E = kPackSize<T>, kClassesInRegister = 16;
   const int thread = threadIdx.x, line = blockIdx.x % lines, groups = kBlock / across;
-  const std::int64_t column = std::int64_t{blockIdx.x} / lines * across + thread % across;
-  const bool live = column < rows.columns && thread / across < groups;
-  double sums[kMoments] = {};
-  if (live) {
-    const T* values = static_cast<const T*>(rows.values) + column;
-    const double c = centre[column];
-    const std::int64_t step = std::int64_t{lines} * groups;
-    unsigned seen = 0;
-    for (std::int64_t base = line * groups + thread / across; base < rows.count;
-         base += kLoadsInFlight * step) {
-      T x[kLoadsInFlight];
-      int label[kLoadsInFlight];
-      double weight[kLoadsInFlight];
+  const int lane = thread % across, group = thread / across;
+  const unsigned left = blockIdx.x / lines * across * E;
+  double sums[E][kMoments] = {}, c[E];
+  unsigned seen[E] = {};
 #pragma unroll
-      for (int n = 0; n < kLoadsInFlight; ++n) {
-        const bool within = base + n * step < rows.count;
-        const std::int64_t i = within ? base + n * step : base;
-        x[n] = __ldg(values + rows.row(i) * rows.row_stride);
-        label[n] = signs.words != nullptr ? rows.label(i) : 0;
-        weight[n] = !within ? 0 : factors != nullptr ? factors[i] : rows.scaled_weight(i);
-      }
+  for (int e = 0; e < E; ++e) {
+    const unsigned column = pack_column<E>(Packed, left, across, lane, e);
+    c[e] = column < rows.columns ? centre[column] : 0;
+  }
+  const std::int64_t step = std::int64_t{lines} * groups;
+  for (std::int64_t base = line * groups + group; group < groups && base < rows.count;
+       base += kMomentRows * step) {
+    T x[kMomentRows][E];
+    int label[kMomentRows];
+    double weight[kMomentRows];
 #pragma unroll
-      for (int n = 0; n < kLoadsInFlight; ++n) {
-        if (factors == nullptr && x[n] == 0) continue;
-        const double deviation = x[n] - c;
-        sums[0] += weight[n];
-        sums[1] += weight[n] * deviation;
-        sums[2] += weight[n] * (deviation * deviation);
-        if (!(weight[n] > 0)) continue;
-        if (label[n] < kClassesInRegister) {
-          seen |= sign_of(x[n]) << 2 * label[n];
-        } else {
-          signs.mark(label[n], column, sign_of(x[n]));
-        }
-      }
+    for (int r = 0; r < kMomentRows; ++r) {
+      const bool within = base + r * step < rows.count;
+      const std::int64_t i = within ? base + r * step : base;
+      const T* row = static_cast<const T*>(rows.values) + rows.row(i) * rows.row_stride;
+      load_pack<Packed>(x[r], row, rows.columns, left, across, lane);
+      label[r] = signs.words != nullptr ? rows.label(i) : 0;
+      weight[r] = !within ? 0 : factors != nullptr ? factors[i] : rows.scaled_weight(i);
     }
-    for (int k = 0; seen != 0 && signs.words != nullptr; ++k, seen >>= 2) {
-      signs.mark(k, column, seen & 3);
+#pragma unroll
+    for (int r = 0; r < kMomentRows; ++r) {
+      const bool weighs = weight[r] > 0;
+#pragma unroll
+      for (int e = 0; e < E; ++e) {
+        if (factors == nullptr && x[r][e] == 0) continue;
+        const double deviation = x[r][e] - c[e];
+        sums[e][0] += weight[r];
+        sums[e][1] += weight[r] * deviation;
+        sums[e][2] += weight[r] * (deviation * deviation);
+        if (weighs && label[r] < kClassesInRegister) seen[e] |= sign_of(x[r][e]) << 2 * label[r];
+      }
+      if (!weighs || label[r] < kClassesInRegister) continue;
+#pragma unroll
+      for (int e = 0; e < E; ++e) {
+        signs.mark(label[r], pack_column<E>(Packed, left, across, lane, e), sign_of(x[r][e]));
+      }
     }
   }
 
-  __shared__ double parts[kMoments][kBlock];
-  for (int m = 0; m < kMoments; ++m) parts[m][thread] = sums[m];
+  __shared__ double parts[E * kMoments][kBlock];
+#pragma unroll
+  for (int e = 0; e < E; ++e) {
+    for (int k = 0; seen[e] != 0 && signs.words != nullptr; ++k, seen[e] >>= 2) {
+      signs.mark(k, pack_column<E>(Packed, left, across, lane, e), seen[e] & 3);
+    }
+#pragma unroll
+    for (int m = 0; m < kMoments; ++m) parts[e * kMoments + m][thread] = sums[e][m];
+  }
   __syncthreads();
-  if (!live || thread >= across) return;
-  for (int m = 0; m < kMoments; ++m) {
+  for (int at = thread; at < E * kMoments * across; at += kBlock) {
+    const int part = at / across, owner = at % across;
+    const unsigned column = pack_column<E>(Packed, left, across, owner, part / kMoments);
+    if (column >= rows.columns) continue;
     double total = 0;
-    for (int group = 0; group < groups; ++group) total += parts[m][group * across + thread];
-    partials[(std::int64_t{line} * kMoments + m) * rows.columns + column] = total;
+    for (int other = 0; other < groups; ++other) total += parts[part][other * across + owner];
+    partials[(std::int64_t{line} * kMoments + part % kMoments) * rows.columns + column] = total;
   }
 }
 
@@ -92,11 +108,13 @@ __global__ void __launch_bounds__(kBlock)
 void add_dense_moments(Queue& queue, const DeviceRows& rows, const double* factors,
                        const double* centre, Signs signs, int first_moment, double* out) {
   if (rows.columns == 0) return;
-  const int strips = divide_up(rows.columns, kBlock), across = divide_up(rows.columns, strips);
-  auto* kernel =
-      rows.element == Element::float32 ? dense_moments_kernel<float> : dense_moments_kernel<double>;
+  const std::int64_t packs = divide_up(rows.columns * size_of(rows.element), kPackBytes);
+  const int strips = divide_up(packs, kBlock), across = divide_up(packs, strips);
+  auto* kernel = with_element(rows.element, [&]<class T>(T) {
+    return rows.packed ? dense_moments_kernel<T, true> : dense_moments_kernel<T, false>;
+  });
   const int resident = resident_blocks(kernel, kBlock) * queue.device().multiprocessors;
-  const int lines = std::min(grid_for(queue, rows.count, kBlock / across * kLoadsInFlight),
+  const int lines = std::min(grid_for(queue, rows.count, kBlock / across * kMomentRows),
                              std::max(resident / strips, 1));
   const std::int64_t width = std::int64_t{kMoments} * rows.columns;
   const auto partials = queue.array<double>(lines * width);
@@ -138,9 +156,11 @@ ColumnSums column_sums(Queue& queue, const DeviceRows& rows, const SparseProfile
                        std::span<const double> centre) {
   const std::int64_t columns = rows.columns, sign_count = rows.classes * columns;
   const auto device_centre = queue.upload(centre);
-  const auto moments = queue.zeros<double>(kMoments * columns);
-  const auto sign_words = queue.zeros<unsigned>(divide_up(sign_count, 4));
-  const Signs signs{rows.labels != nullptr ? sign_words.data() : nullptr, rows.columns};
+  // The signs follow the moments, so that one copy and one wait fetch them all.
+  const std::int64_t size = kMoments * columns + divide_up(sign_count, sizeof(double));
+  const auto moments = queue.zeros<double>(size);
+  auto* sign_words = reinterpret_cast<unsigned*>(moments.data() + kMoments * columns);
+  const Signs signs{rows.labels != nullptr ? sign_words : nullptr, rows.columns};
   if (profile == nullptr) {
     add_dense_moments(queue, rows, nullptr, device_centre.data(), signs, 0, moments.data());
   } else {
@@ -154,16 +174,14 @@ ColumnSums column_sums(Queue& queue, const DeviceRows& rows, const SparseProfile
     }
   }
 
-  ColumnSums sums;
-  const double* moment = moments.data();
-  for (std::vector<double>* to : {&sums.weights, &sums.deviations, &sums.squares}) {
-    to->resize(columns);
-    queue.copy(to->data(), moment, columns);
-    moment += columns;
-  }
-  sums.signs.resize(sign_count);
-  queue.fetch(sums.signs.data(), reinterpret_cast<std::uint8_t*>(sign_words.data()), sign_count);
-  return sums;
+  std::vector<double> fetched(size);
+  queue.fetch(fetched.data(), moments.data(), size);
+  const auto line = [&](int moment) { return fetched.data() + moment * columns; };
+  const auto* sign_bytes = reinterpret_cast<const std::uint8_t*>(line(kMoments));
+  return {{line(0), line(1)},
+          {line(1), line(2)},
+          {line(2), line(3)},
+          {sign_bytes, sign_bytes + sign_count}};
 }
 
 std::vector<double> gram_diagonal(Queue& queue, const DeviceRows& rows,

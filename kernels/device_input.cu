@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kernels/operations.h"
-#include "kernels/row_loops.cuh"
+#include "kernels/sparse_loops.cuh"
 
 namespace lrgpu::gpu {
 namespace {

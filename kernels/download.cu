@@ -2,7 +2,7 @@
 #include "kernels/dense_tile.h"
 #include "kernels/one_off.h"
 #include "kernels/operations.h"
-#include "kernels/row_loops.cuh"
+#include "kernels/sparse_loops.cuh"
 
 namespace lrgpu::gpu {
 namespace {

@@ -42,7 +42,8 @@ class GpuEngine final : public Engine {
     constexpr std::int64_t kParameterBytes = 64;
     const std::int64_t padding =
         shape.sparse ? 0 : (padded_stride(shape) - shape.columns) * size_of(shape.element);
-    return shape.bytes() + shape.rows * (padding + kSamplingBytes) +
+    const std::int64_t ranks = shape.sparse ? shape.entries * sizeof(std::int32_t) : 0;
+    return shape.bytes() + ranks + shape.rows * (padding + kSamplingBytes) +
            shape.parameters() * kParameterBytes;
   }
 
@@ -74,11 +75,22 @@ std::unique_ptr<Engine> open_gpu(const Resources& resources, const void* device_
   return std::make_unique<gpu::GpuEngine>(std::move(workspace), resources);
 }
 
+int gpu_ordinal(const Resources& resources, const void* device_data) {
+  return gpu::choose_gpu(gpu::choice_for(resources, device_data));
+}
+
+void load_gpu_libraries() { gpu::load_cublas(); }
+
 void start_gpu_early(const Resources& resources) {
   if (gpu::early_start.valid()) return;
   const auto start = [choice = gpu::choice_for(resources, nullptr)]() -> gpu::WorkspaceLease {
     try {
-      return gpu::lease_workspace(choice);
+      gpu::choose_gpu(choice);  // throws before cuBLAS is loaded for nothing
+      // Loading cuBLAS and creating the context each take about as long as an upload.
+      const std::future<void> cublas = std::async(std::launch::async, gpu::load_cublas);
+      gpu::WorkspaceLease workspace = gpu::lease_workspace(choice);
+      workspace->blas.start();
+      return workspace;
     } catch (const std::exception&) {
       return nullptr;  // open_gpu() meets the same failure, and reports it
     }
@@ -93,16 +105,23 @@ void copy_from_gpu(void* to, const void* from, std::size_t bytes, std::size_t co
   const gpu::DeviceScope scope(gpu::choose_gpu({.device_data = from}));
   if (gpu::device_of(from) < 0) throw Error("an array is said to be on a GPU, but is not");
   gpu::wait_for_device();
-  // A 2D copy takes neither overlapping, backward nor distant runs.
+  // A 2D copy takes neither overlapping nor distant runs.
   if (count > 1 && pitch >= bytes && pitch <= INT32_MAX) {
     LRGPU_CHECK(cudaMemcpy2D(to, bytes, from, pitch, bytes, count, cudaMemcpyDeviceToHost));
     return;
   }
   for (std::size_t run = 0; run < count; ++run) {
-    const auto step = static_cast<std::ptrdiff_t>(run * pitch);
     LRGPU_CHECK(cudaMemcpy(static_cast<char*>(to) + run * bytes,
-                           static_cast<const char*>(from) + step, bytes, cudaMemcpyDeviceToHost));
+                           static_cast<const char*>(from) + run * pitch, bytes,
+                           cudaMemcpyDeviceToHost));
   }
+}
+
+void copy_to_gpu(void* to, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
+  const gpu::DeviceScope scope(gpu::choose_gpu({.device_data = to}));
+  LRGPU_CHECK(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+  gpu::wait_for_device();  // cudaMemcpy may return once it has staged pageable memory
 }
 
 }  // namespace lrgpu

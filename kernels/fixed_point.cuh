@@ -26,6 +26,12 @@ __device__ Real power_of_two(int exponent) {
   return power;
 }
 
+// What a column's terms are multiplied by.
+template <class Real>
+__device__ Real term_scale(Exponent exponent) {
+  return exponent != kNotFinite ? power_of_two<Real>(exponent) : 0;
+}
+
 // A total is one 64-bit word in float32 arithmetic. In float64, a second word takes what rounding
 // to the first left over. The most frequent columns, on which atomics would queue up, are summed
 // in shared memory first; which those are changes no bit of the result.
@@ -34,8 +40,7 @@ struct FixedSums {
   using Word = unsigned long long;
   static constexpr int kWords = sizeof(Real) / 4;
 
-  Word* totals;
-  const std::int32_t* columns_by_rank;
+  Word* totals;  // by rank
   int hot;
   int term_bits;
 
@@ -46,11 +51,11 @@ struct FixedSums {
     __syncthreads();
   }
 
-  __device__ void add(int column, ColumnKey key, Real term) const {
-    const Real scaled = term * power_of_two<Real>(key.exponent), whole = std::rint(scaled);
-    add_word(0, column, key.rank, std::llrint(whole));
+  __device__ void add(int rank, Real scale, Real term) const {
+    const Real scaled = term * scale;
+    add_word(0, rank, std::llrint(scaled));
     if constexpr (kWords == 2) {
-      add_word(1, column, key.rank, std::llrint((scaled - whole) * power_of_two<Real>(term_bits)));
+      add_word(1, rank, std::llrint((scaled - std::rint(scaled)) * power_of_two<Real>(term_bits)));
     }
   }
 
@@ -60,24 +65,24 @@ struct FixedSums {
     for (int at = threadIdx.x; at < kWords * hot; at += kSparseBlock) {
       const Word sum = Word{high[at]} << 32 | low[at];
       if (sum == 0) continue;
-      atomicAdd(totals + std::int64_t{columns_by_rank[at % hot]} * kWords + at / hot, sum);
+      atomicAdd(totals + at % hot * kWords + at / hot, sum);
     }
   }
 
   // In a later kernel.
-  __device__ double total(std::int64_t column, ColumnKey key) const {
-    if (key.exponent == ColumnKey::kNotFinite) return NAN;
-    double sum = static_cast<long long>(totals[column * kWords]);
+  __device__ double total(std::int64_t rank, Exponent exponent) const {
+    if (exponent == kNotFinite) return NAN;
+    double sum = static_cast<long long>(totals[rank * kWords]);
     if constexpr (kWords == 2) {
-      sum += static_cast<long long>(totals[column * kWords + 1]) * power_of_two<double>(-term_bits);
+      sum += static_cast<long long>(totals[rank * kWords + 1]) * power_of_two<double>(-term_bits);
     }
-    return sum * power_of_two<double>(-key.exponent);
+    return sum * power_of_two<double>(-exponent);
   }
 
-  __device__ void add_word(int word, int column, int rank, Word term) const {
+  __device__ void add_word(int word, int rank, Word term) const {
     if (term == 0) return;
     if (rank >= hot) {
-      atomicAdd(totals + std::int64_t{column} * kWords + word, term);
+      atomicAdd(totals + std::int64_t{rank} * kWords + word, term);
       return;
     }
     // Shared memory has no 64-bit add, only a compare-and-swap loop. Two halves with a carry do.
@@ -100,8 +105,8 @@ class FixedSumsLaunch {
         totals_(queue.zeros<typename Sums::Word>(std::int64_t{rows.columns} * Sums::kWords)),
         // Kernels keep a little static shared memory of their own.
         most_bytes_(std::min(kMostHotBytes, queue.device().shared_bytes - 4096)),
-        sums_{totals_.data(), profile.columns_by_rank(),
-              std::min(profile.ranked(), most_bytes_ / kColumnBytes), profile.term_bits()},
+        sums_{totals_.data(), std::min(rows.columns, most_bytes_ / kColumnBytes),
+              profile.term_bits()},
         blocks_(grid_for(queue, rows.count, 4 * kSparseBlock / lanes, 1)) {}
 
   Sums sums() const { return sums_; }
@@ -126,10 +131,11 @@ class FixedSumsLaunch {
 
 // Adds scale * each column's total to `out`.
 template <class Real>
-void add_totals(const Queue& queue, FixedSums<Real> sums, const ColumnKey* keys, int columns,
-                double scale, double* out) {
-  for_each(queue, columns,
-           [=] __device__(std::int64_t j) { out[j] += scale * sums.total(j, keys[j]); });
+void add_totals(const Queue& queue, FixedSums<Real> sums, const ColumnRanks& ranks,
+                const Exponent* exponents, int columns, double scale, double* out) {
+  for_each(queue, columns, [=, column = ranks.columns()] __device__(std::int64_t rank) {
+    out[column[rank]] += scale * sums.total(rank, exponents[rank]);
+  });
 }
 
 }  // namespace lrgpu::gpu

@@ -36,6 +36,12 @@ class NotFinitePrediction : public Error {
 // `device_data`, if not null, points into the GPU to use. Throws GpuUnavailable.
 std::unique_ptr<Engine> open_gpu(const Resources& resources, const void* device_data = nullptr);
 
+// The ordinal of the GPU that open_gpu() takes.
+int gpu_ordinal(const Resources& resources, const void* device_data = nullptr);
+
+// Loads NVIDIA's libraries now, instead of when a fit first needs them. Throws GpuUnavailable.
+void load_gpu_libraries();
+
 // Starts the driver, the context and cuBLAS on another thread, so that open_gpu() finds them
 // ready. It never throws.
 void start_gpu_early(const Resources& resources);

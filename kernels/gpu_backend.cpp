@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "kernels/operations.h"
 #include "kernels/passes.h"
@@ -26,11 +27,12 @@ class GpuBackend final : public ResidentBackend {
  public:
   explicit GpuBackend(const Context& context) : context_(context) {}
 
-  GpuBackend(const GpuBackend& whole, Selection selection)
+  GpuBackend(GpuBackend& whole, Selection selection)
       : context_(whole.context_),
         shape_(whole.shape_),
         rows_(selection.rows),
-        selection_(std::move(selection)) {
+        selection_(std::move(selection)),
+        ranks_(whole.column_ranks()) {
     shape_.rows = rows_.count;
     shape_.entries = selection_.entries;
     shape_.has_weights = rows_.weights != nullptr;
@@ -51,9 +53,11 @@ class GpuBackend final : public ResidentBackend {
     const DeviceScope scope = enter();
     // If the load fails, no row is left that points to memory of the last one.
     rows_.count = shape_.rows = shape_.entries = 0;
-    profile_is_current_ = false;
+    rows_changed_ = true;
     wait_for_producer(source, context_.resources);
     const Shape shape = source.shape_of(rows);
+    // Predictions never call cuBLAS, and sparse fits seldom do.
+    if (shape.has_labels && !shape.sparse) context_.workspace.blas.start();
     rows_ = resident_.load(context_.workspace, context_.resources, source, rows, shape);
     shape_ = shape;
   }
@@ -70,9 +74,7 @@ class GpuBackend final : public ResidentBackend {
 
   std::unique_ptr<Backend> sample(const SampleRule& rule) override {
     const DeviceScope scope = enter();
-    auto kept = std::make_unique<GpuBackend>(*this, gpu::sample(queue(), rows_, rule));
-    queue().wait();
-    return kept;
+    return std::make_unique<GpuBackend>(*this, gpu::sample(queue(), rows_, rule));
   }
 
   void append_sample(const SampleRule& rule, RowBuffer& out) override {
@@ -88,7 +90,11 @@ class GpuBackend final : public ResidentBackend {
     const auto sums = queue().array<double>(count * (parameters + kScores));
     std::vector<int> held_out(count);
     for (std::int64_t m = 0; m < count; ++m) {
-      queue().copy(theta.data() + m * parameters, models[m].theta, parameters);
+      if (device_of(models[m].theta) >= 0) {
+        queue().copy(theta.data() + m * parameters, models[m].theta, parameters);
+      } else {
+        queue().send(theta.data() + m * parameters, models[m].theta, parameters);
+      }
       held_out[m] = models[m].held_out;
     }
     pass({theta.data(), sums.data(), held_out, arithmetic});
@@ -133,13 +139,21 @@ class GpuBackend final : public ResidentBackend {
   DeviceScope enter() const { return DeviceScope(context_.workspace.ordinal()); }
   Queue& queue() const { return context_.workspace.compute; }
 
-  // Made on first use, since predictions need none. Null for dense rows.
-  const SparseProfile* profile() {
-    if (!shape_.sparse) return nullptr;
-    if (!profile_is_current_) {
-      profile_.emplace(queue(), rows_);
-      profile_is_current_ = true;
+  // These two are made on first use, since predictions need neither. Null for dense rows.
+  const std::shared_ptr<const ColumnRanks>& column_ranks() {
+    if (std::exchange(rows_changed_, false)) {
+      profile_.reset();
+      ranks_.reset();
     }
+    if (shape_.sparse && ranks_ == nullptr) {
+      ranks_ = std::make_shared<ColumnRanks>(queue(), rows_, shape_.entries);
+    }
+    return ranks_;
+  }
+
+  const SparseProfile* profile() {
+    if (column_ranks() == nullptr) return nullptr;
+    if (!profile_) profile_.emplace(queue(), rows_, *ranks_);
     return &*profile_;
   }
 
@@ -212,9 +226,10 @@ class GpuBackend final : public ResidentBackend {
   // One of these two owns what `rows_` points to.
   ResidentRows resident_;
   Selection selection_;
+  std::shared_ptr<const ColumnRanks> ranks_;  // samples share the whole data's
   std::optional<SparseProfile> profile_;
-  // load() leaves the old profile alone, since its memory belongs to the computing thread's pool.
-  bool profile_is_current_ = false;
+  // load() leaves those two alone, since their memory belongs to the computing thread's pool.
+  bool rows_changed_ = false;
 };
 
 }  // namespace

@@ -13,22 +13,25 @@ constexpr std::int64_t kPanelColumns = 256;
 
 template <class Real>
 void add_upper_triangles(Queue& queue, Blas& blas, const DeviceRows& rows, const Point& point,
-                         std::span<const ClassPair> pairs, const double* centre, double* blocks) {
+                         std::span<const ClassPair> pairs, std::span<const double> centre,
+                         double* blocks) {
   const std::int64_t side = rows.side(), stride = aligned_stride<Real>(side);
+  const auto device_centre = upload_centre<Real>(queue, centre);
   DeviceArray<double> factors;
   DeviceArray<Real> tile;
   const auto add_tile = [&](const Margins<double>& margins, std::int64_t start) {
     const std::int64_t count = margins.rows.count;
-    const TileScaling scaling{factors.reserve(queue.pool(), count), centre};
+    const TileScaling<Real> scaling{factors.reserve(queue.pool(), count), device_centre.data()};
     if (start == 0) tile = queue.scratch<Real>(count * stride);
     Real* lines = tile.data();
     double* block = blocks;
     for (const ClassPair pair : pairs) {
       curvatures(queue, margins, pair, point.held_out, factors.data());
-      gather_tile(queue, margins.rows, lines, stride, &scaling);
+      gather_tile(queue, margins.rows, lines, stride, scaling);
       const double scale = (pair.k == pair.l ? 1 : -1) / rows.weight_scale;
-      for (std::int64_t left = 0; left < side; left += kPanelColumns) {
-        const std::int64_t right = std::min(side, left + kPanelColumns);
+      for (std::int64_t left = 0, right = 0; left < side; left = right) {
+        // The intercept's column joins the last panel: alone, it would cost a GEMV of its own.
+        right = left + kPanelColumns + 1 < side ? left + kPanelColumns : side;
         sum_products<Real>(queue, blas, right, right - left, count, {lines, stride},
                            {lines + left, stride, true}, {block + left * side, side, scale});
       }
@@ -54,9 +57,8 @@ std::vector<double> gram(Queue& queue, Blas& blas, const DeviceRows& rows, const
                          Arithmetic arithmetic) {
   const std::int64_t size = pairs.size() * rows.side() * rows.side();
   const auto blocks = queue.zeros<double>(size);
-  const auto device_centre = queue.upload(centre);
   with_types(rows.element, arithmetic, [&]<class T, class Real>(T, Real) {
-    add_upper_triangles<Real>(queue, blas, rows, point, pairs, device_centre.data(), blocks.data());
+    add_upper_triangles<Real>(queue, blas, rows, point, pairs, centre, blocks.data());
   });
   mirror(queue, blocks.data(), pairs.size(), rows.side());
   std::vector<double> result(size);

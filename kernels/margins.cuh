@@ -38,9 +38,9 @@ struct Margins {
   }
 };
 
-// Fills in the products of that many outputs, for dense or sparse rows, without cuBLAS.
-void multiply_rows(const Queue& queue, const Margins<float>& margins, int outputs);
-void multiply_rows(const Queue& queue, const Margins<double>& margins, int outputs);
+// Fills in the products of that many outputs.
+void multiply_sparse_rows(const Queue& queue, const Margins<float>& margins, int outputs);
+void multiply_sparse_rows(const Queue& queue, const Margins<double>& margins, int outputs);
 
 // Calls f(margins, the tile's first position) for tiles of rows, in float64. A tile leaves room for
 // `extra_row_bytes` a row. theta is on the host.

@@ -12,10 +12,20 @@ std::unique_ptr<Engine> open_gpu(const Resources& /*resources*/, const void* /*d
   throw GpuUnavailable(kReason);
 }
 
+int gpu_ordinal(const Resources& /*resources*/, const void* /*device_data*/) {
+  throw GpuUnavailable(kReason);
+}
+
+void load_gpu_libraries() { throw GpuUnavailable(kReason); }
+
 void start_gpu_early(const Resources& /*resources*/) {}
 
 void copy_from_gpu(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/, std::size_t /*count*/,
                    std::size_t /*pitch*/) {
+  throw GpuUnavailable(kReason);
+}
+
+void copy_to_gpu(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) {
   throw GpuUnavailable(kReason);
 }
 

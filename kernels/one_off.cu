@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "kernels/gpu.h"
 #include "kernels/one_off.h"
 #include "kernels/runtime/thrust_policy.cuh"
-#include "lrgpu/error.h"
 
 namespace lrgpu::gpu {
 namespace {
@@ -34,9 +34,9 @@ template <class F>
 void with_thrust(Queue& queue, F f) {
   Scratch scratch(queue);
   try {
-    f(thrust_policy(queue, scratch));
+    with_thrust_policy(queue, scratch, f);
   } catch (const thrust::system_error& error) {
-    throw Error(std::string("GPU: ") + error.what());
+    throw GpuError(std::string("GPU: ") + error.what());
   }
 }
 

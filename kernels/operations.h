@@ -28,6 +28,7 @@ std::vector<double> gram(Queue& queue, Blas& blas, const DeviceRows& rows, const
                          std::span<const ClassPair> pairs, std::span<const double> centre,
                          Arithmetic arithmetic);
 LeadRange lead_range(Queue& queue, const DeviceRows& rows, std::span<const double> direction);
+// Throws NotFinitePrediction.
 void predict(Queue& queue, const DeviceRows& rows, std::span<const double> theta, Prediction what,
              double* out);
 

@@ -42,7 +42,7 @@ void residuals(Queue& queue, const Margins<Real>& margins, int models, const int
         if (outputs > 1) {
           softmax_residuals(own, i, own.rows.in_fold(i, fold), sums);
         } else {
-          const auto row = BinaryRow<Real>::load(own.rows, i, fold);
+          const auto row = BinaryRow<Real>::load(own.rows, i, own.rows.row(i), fold);
           own.product(i, 0) = row.add_to(sums, own.without_offset(i, 0));
         }
       },
@@ -75,13 +75,19 @@ void product_pass_as(Queue& queue, Blas& blas, const DeviceRows& rows, const Spa
   const auto theta = queue.array<Real>(outputs * theta_stride);
   convert_theta(queue, models.theta, rows.side(), outputs, theta.data(), theta_stride);
   DeviceArray<int> held_out;
-  if (std::ranges::max(models.held_out) != kNoFold) held_out = queue.upload(models.held_out);
+  // Not std::ranges::max, which nvcc 12.0 cannot compile.
+  if (*std::max_element(models.held_out.begin(), models.held_out.end()) != kNoFold) {
+    held_out = queue.upload(models.held_out);
+  }
   queue.clear(models.sums, models.count() * (rows.parameters() + kScores));
 
   const bool gathered = profile == nullptr && !suits_cublas(rows, models.arithmetic);
   const std::int64_t x_stride = gathered ? aligned_stride<Real>(rows.columns) : rows.row_stride;
+  // Rows in place take no room in a tile, but one call must not span too many of them.
+  const std::int64_t spanned = kMostBlasSpan / std::max<std::int64_t>(x_stride, 1);
   const std::int64_t most =
-      queue.tile_rows(rows.count, (outputs + (gathered ? x_stride : 0)) * sizeof(Real));
+      queue.tile_rows(std::min(rows.count, spanned > 32 ? spanned / 32 * 32 : spanned),
+                      (outputs + (gathered ? x_stride : 0)) * sizeof(Real));
   const std::int64_t stride = aligned_stride<Real>(most);
   const auto products = queue.scratch<Real>(outputs * stride);
   const auto copy = queue.scratch<Real>(gathered ? most * x_stride : 0);
@@ -91,8 +97,10 @@ void product_pass_as(Queue& queue, Blas& blas, const DeviceRows& rows, const Spa
   rows.for_each_tile(most, [&](const DeviceRows& tile, std::int64_t /*start*/) {
     const Margins<Real> margins{tile, products.data(), stride, theta.data(), theta_stride};
     const Real* x = nullptr;
-    if (profile != nullptr || rows.columns == 0) {
-      multiply_rows(queue, margins, outputs);
+    if (profile != nullptr) {
+      multiply_sparse_rows(queue, margins, outputs);
+    } else if (rows.columns == 0) {
+      queue.clear(products.data(), outputs * stride);
     } else {
       if (gathered) gather_tile(queue, tile, copy.data(), x_stride);
       x = gathered ? copy.data() : static_cast<const Real*>(tile.values) + tile.first * x_stride;

@@ -84,6 +84,7 @@ DeviceRows ResidentRows::load(Workspace& workspace, const Resources& resources,
     rows.values = values;
     if (on_device) {
       repack(queue, view.x, values, rows.row_stride);
+      queue.wait();
     } else {
       wanted.values = values;
     }
@@ -106,7 +107,6 @@ DeviceRows ResidentRows::load(Workspace& workspace, const Resources& resources,
 
   workspace.uploader.upload(source, range, wanted, rows.row_stride, resources.threads);
   rows.weight_scale = weight_scale(queue, rows);
-  queue.wait();
   return rows;
 }
 

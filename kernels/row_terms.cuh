@@ -11,7 +11,8 @@ namespace lrgpu::gpu {
 // A pass's running sums: the intercept's gradient with two classes, then the scores.
 constexpr int kRowSums = 1 + kScores;
 
-__device__ inline void add_scores(double loss, double error, bool held, double* sums) {
+template <class Real, class Sum>
+__device__ void add_scores(Real loss, Real error, bool held, Sum* sums) {
   if (held) {
     sums[3] += loss;
     sums[4] += error;
@@ -29,14 +30,19 @@ struct BinaryRow {
   bool positive = false;
   bool held = false;
 
-  __device__ static BinaryRow load(const DeviceRows& rows, std::int64_t i, int held_out) {
-    return {static_cast<Real>(rows.scaled_weight(i)), static_cast<Real>(rows.offset(i, 0)),
-            rows.labels[rows.row(i)] == 1, rows.in_fold(i, held_out)};
+  // `row` is rows.row(i), which the caller may have at hand.
+  __device__ static BinaryRow load(const DeviceRows& rows, std::int64_t i, std::int64_t row,
+                                   int held_out) {
+    return {static_cast<Real>(rows.scaled_weight(i)),
+            static_cast<Real>(rows.offsets != nullptr ? rows.offsets[row] : 0),
+            __ldg(rows.labels + row) == 1,
+            held_out >= 0 && rows.folds != nullptr && rows.folds[row] == held_out};
   }
 
   // Returns the row's factor in the gradient. Finite for every finite margin, and accurate where
   // the probability rounds to 0 or 1.
-  __device__ Real add_to(double* sums, Real margin) const {
+  template <class Sum>
+  __device__ Real add_to(Sum* sums, Real margin) const {
     const Real z = margin + offset, size = std::fabs(z), e = std::exp(-size);
     const bool wrong = (z >= 0) != positive;
     const Real miss = (wrong ? 1 : e) / (1 + e);  // the other class's probability

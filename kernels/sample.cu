@@ -1,37 +1,60 @@
 // Choosing rows. A selection holds their numbers and weights, not their values.
+#include "kernels/dense_loops.cuh"
+#include "kernels/dense_tile.h"
 #include "kernels/one_off.h"
 #include "kernels/operations.h"
-#include "kernels/row_loops.cuh"
+#include "kernels/sparse_loops.cuh"
 
 namespace lrgpu::gpu {
 namespace {
 
+// The lines are the centre and the scale.
 template <class Real>
-struct alignas(2 * sizeof(Real)) Axis {
-  Real centre, scale;
+struct Distance {
+  using Out = float;
+  static constexpr int kLines = 2, kSums = 1;
+
+  __device__ static void add(Real x, const Real (&axis)[kLines], Real (&sums)[kSums]) {
+    const Real away = axis[1] * (x - axis[0]);
+    sums[0] += away * away;
+  }
 };
 
-// A sparse row's distance is a zero row's plus a change for each value. Those nearly cancel, so
-// Real is then double.
-template <class T, class Real>
-void find_distances(Queue& queue, const DeviceRows& rows, const SampleRule& rule, float* out) {
-  std::vector<Axis<Real>> host_axes(rows.columns);
+template <class T>
+void find_dense_distances(Queue& queue, const DeviceRows& rows, const SampleRule& rule,
+                          float* out) {
+  std::vector<double> both = rule.centre;
+  both.insert(both.end(), rule.scale.begin(), rule.scale.end());
+  const auto axes = upload_lines<T>(queue, both, rows.columns);
+  const ColumnLines<T> lines{axes.data(), line_stride(rows.columns), Distance<T>::kLines};
+  sum_dense_rows<T, Distance<T>>(queue, rows, lines, out, 0);
+}
+
+struct alignas(kPackBytes) Axis {
+  double centre, scale;
+};
+
+// A zero row's distance, plus a change for each value. Those nearly cancel, hence float64.
+template <class T>
+void find_sparse_distances(Queue& queue, const DeviceRows& rows, const SampleRule& rule,
+                           float* out) {
+  std::vector<Axis> host_axes(rows.columns);
   double of_zeros = 0;
   for (int j = 0; j < rows.columns; ++j) {
-    host_axes[j] = {static_cast<Real>(rule.centre[j]), static_cast<Real>(rule.scale[j])};
+    host_axes[j] = {rule.centre[j], rule.scale[j]};
     const double zero = rule.scale[j] * rule.centre[j];
-    if (rows.sparse()) of_zeros += zero * zero;
+    of_zeros += zero * zero;
   }
-  const auto axes = queue.upload<Axis<Real>>(host_axes);
-  sum_rows<T, Real>(
+  const auto axes = queue.upload<Axis>(host_axes);
+  sum_sparse_rows<T, double>(
       queue, rows, 1,
-      [axis = axes.data(), sparse = rows.sparse()] __device__(T x, int j, int) {
-        const Axis<Real> own = axis[j];
-        const Real away = own.scale * (x - own.centre), zero = sparse ? own.scale * own.centre : 0;
+      [axis = axes.data()] __device__(T x, int j, int) {
+        const Axis own = axis[j];
+        const double away = own.scale * (x - own.centre), zero = own.scale * own.centre;
         return away * away - zero * zero;
       },
-      [=, base = static_cast<Real>(of_zeros)] __device__(std::int64_t i, int, Real sum) {
-        out[i] = base + sum < 0 ? 0 : base + sum;
+      [=] __device__(std::int64_t i, int, double sum) {
+        out[i] = of_zeros + sum < 0 ? 0 : of_zeros + sum;
       });
 }
 
@@ -64,9 +87,9 @@ Selection make_selection(Queue& queue, const DeviceRows& from, std::int64_t coun
 
 Selection sample(Queue& queue, const DeviceRows& rows, const SampleRule& rule) {
   const auto distances = queue.array<float>(rows.count);
-  const Arithmetic arithmetic = rows.sparse() ? Arithmetic::float64 : Arithmetic::float32;
-  with_types(rows.element, arithmetic, [&]<class T, class Real>(T, Real) {
-    find_distances<T, Real>(queue, rows, rule, distances.data());
+  with_element(rows.element, [&]<class T>(T) {
+    const auto find = rows.sparse() ? find_sparse_distances<T> : find_dense_distances<T>;
+    find(queue, rows, rule, distances.data());
   });
 
   const auto class_chance = queue.upload<double>(rule.class_chance);
@@ -97,15 +120,17 @@ Selection pick(Queue& queue, const DeviceRows& rows, std::span<const std::int64_
   Selection selection =
       make_selection(queue, rows, count, count * rows.mean_length, rows.weights != nullptr);
   std::int64_t* picked = selection.picked.data();
-  queue.copy(picked, positions.data(), count);
-  selection.entries = reduce_to_host<1>(
-      queue, count,
-      [=, weights = selection.weights.data()] __device__(int, std::int64_t n, double* entries) {
-        const std::int64_t i = picked[n];
-        if (weights != nullptr) weights[n] = rows.weight(i);
-        picked[n] = rows.row(i);
-        *entries += rows.length(i);
-      })[0];
+  queue.send(picked, positions.data(), count);
+  for_each(queue, count, [=, weights = selection.weights.data()] __device__(std::int64_t n) {
+    if (weights != nullptr) weights[n] = rows.weight(picked[n]);
+    picked[n] = rows.row(picked[n]);
+  });
+  if (rows.sparse()) {
+    selection.entries = reduce_to_host<1>(
+        queue, count, [kept = selection.rows] __device__(int, std::int64_t n, double* entries) {
+          *entries += kept.length(n);
+        })[0];
+  }
   return selection;
 }
 

@@ -2,38 +2,50 @@
 //
 // `Lanes` threads share a row. Each holds `Packs` 16-byte pieces of it in registers, uses them for
 // x.theta, and uses them again for residual * x.
-#include <cstring>
-#include <utility>
-
-#include "kernels/reduce.cuh"
+#include "kernels/packs.cuh"
 #include "kernels/row_terms.cuh"
 #include "kernels/single_pass_tilings.h"
 
 namespace lrgpu::gpu {
 namespace {
 
-template <class T>
-constexpr int kPackSize = kPackBytes / sizeof(T);
-
 // Float64 takes so many registers that more of the smaller blocks fit on a multiprocessor.
 template <class Real, int Lanes>
 constexpr int kBlockFor = std::max(Lanes, sizeof(Real) == 4 ? 256 : 128);
 
-// This lane's packs of a row, with zeros from `columns` on.
-template <bool Packed, int Lanes, class T, int Packs, int E>
-__device__ __forceinline__ void load_row(T (&x)[Packs][E], const T* row, int columns, int lane) {
+// The blocks that a multiprocessor must hold. Several tilings lie just below a register limit, and
+// one register more would cost a block, and with it the loads in flight that the pass lives on.
+template <class T, class Real>
+constexpr int least_blocks(int threads, Tiling tiling, bool plain) {
+  const int held = tiling.packs * tiling.rows;
+  int registers = held <= 4 ? 64 : held <= 6 ? 80 : 128;
+  if (sizeof(Real) == 8) {
+    registers = sizeof(T) == 8 && tiling.packs < 8 ? 128 : threads > 128 ? 255 : 168;
+  } else if (!plain && tiling.lanes == 1) {
+    registers = 80;  // for the weights and offsets of four rows
+  }
+  return (64 << 10) / (threads * registers);
+}
+
+template <bool Packed, int Lanes, class T, int Rows, int Packs, int E>
+__device__ __forceinline__ void load_rows(T (&x)[Rows][Packs][E], const T* (&line)[Rows],
+                                          const int (&columns)[Rows], int lane) {
 #pragma unroll
-  for (int p = 0; p < Packs; ++p) {
-    const int column = (p * Lanes + lane) * E;
-    if constexpr (Packed) {
-      uint4 bits{};
-      if (column < columns) bits = __ldg(reinterpret_cast<const uint4*>(row + column));
-      memcpy(x[p], &bits, sizeof bits);
-    } else {
+  for (int r = 0; r < Rows; ++r) {
 #pragma unroll
-      for (int e = 0; e < E; ++e) x[p][e] = column + e < columns ? __ldg(row + column + e) : T{0};
+    for (int p = 0; p < Packs; ++p) {
+      load_pack<Packed>(x[r][p], line[r], columns[r], p * Lanes * E, Lanes, lane);
     }
   }
+}
+
+// values[first + index], without the indexing that would move them out of registers.
+template <int Count, class V, int N>
+__device__ __forceinline__ V select(const V (&values)[N], int first, int index) {
+  V chosen = values[first];
+#pragma unroll
+  for (int n = 1; n < Count; ++n) chosen = index == n ? values[first + n] : chosen;
+  return chosen;
 }
 
 // Turns each lane's part of the margins into the whole. `parity` alternates between calls: with
@@ -61,8 +73,8 @@ __device__ __forceinline__ void sum_over_lanes(Real (&z)[Rows], int parity) {
 
 // Adds up the gradients of the block's groups of lanes.
 template <int Lanes, class Real, int Packs, int E>
-__device__ __forceinline__ void store_gradient(const Real (&gradient)[Packs][E], int columns,
-                                               double* line) {
+__device__ __forceinline__ void store_gradient(const Real (&gradient)[Packs][E],
+                                               const DeviceRows& rows, double* line) {
   constexpr int kThreads = kBlockFor<Real, Lanes>, kStep = Lanes < kWarp ? kWarp : Lanes;
   __shared__ Real staged[kThreads * E];
   const int thread = threadIdx.x;
@@ -72,23 +84,45 @@ __device__ __forceinline__ void store_gradient(const Real (&gradient)[Packs][E],
     for (int e = 0; e < E; ++e) staged[thread * E + e] = butterfly(gradient[p][e], Lanes, kWarp);
     __syncthreads();
 #pragma unroll 1
-    for (int c = thread; c < Lanes * E && p * Lanes * E + c < columns; c += kThreads) {
+    for (int c = thread; c < Lanes * E; c += kThreads) {
+      const int column = pack_column<E>(rows.packed, p * Lanes * E, Lanes, c / E, c % E);
+      if (column >= rows.columns) continue;
       double sum = 0;
       for (int first = 0; first < kThreads; first += kStep) sum += staged[first * E + c];
-      line[p * Lanes * E + c] = sum;
+      line[column] = sum;
     }
     __syncthreads();
   }
 }
 
+// Packed rows in order, with nothing beside them but labels: what most full passes read.
+bool is_plain(const DeviceRows& rows, int held_out) {
+  return rows.packed && std::abs(rows.row_stride) <= INT32_MAX && rows.picked == nullptr &&
+         rows.weights == nullptr && rows.offsets == nullptr &&
+         (rows.folds == nullptr || held_out == kNoFold);
+}
+
 // Block b writes line b of `partials`: the gradient, then kRowSums sums.
-template <class T, class Real, int Lanes, int Packs, int Rows>
-__global__ void __launch_bounds__((kBlockFor<Real, Lanes>))
-    single_pass_kernel(const DeviceRows rows, const double* __restrict__ theta, int held_out,
+template <class T, class Real, int Lanes, int Packs, int Rows, bool Plain>
+__global__ void __launch_bounds__((kBlockFor<Real, Lanes>),
+                                  (least_blocks<T, Real>(kBlockFor<Real, Lanes>,
+                                                         {Lanes, Packs, Rows}, Plain)))
+    single_pass_kernel(const DeviceRows any_rows, const double* __restrict__ theta, int held_out,
                        double* __restrict__ partials) {
+  DeviceRows rows = any_rows;
+  if constexpr (Plain) {  // as constants, these remove their branches and registers
+    rows.packed = true;
+    rows.picked = nullptr;
+    rows.weights = rows.offsets = nullptr;
+    rows.folds = nullptr;
+  }
   constexpr int E = kPackSize<T>, kGroups = kBlockFor<Real, Lanes> / Lanes;
   // Neighbouring lanes take one row each for exp and log, instead of all doing every row.
   constexpr int kOwners = Lanes < Rows ? Lanes : Rows, kTurns = Rows / kOwners;
+  // The next lanes repeat the owners' work, so they can keep the held rows' scores in the registers
+  // where the owners keep the trained rows'.
+  constexpr bool kHeldApart = !Plain && Lanes > kOwners;
+  constexpr int kKeptSums = Plain || kHeldApart ? kRowSums - 2 : kRowSums;
   static_assert(kTurns * kOwners == Rows && (kOwners & (kOwners - 1)) == 0);
   const int lane = threadIdx.x % Lanes, group = threadIdx.x / Lanes, owner = lane % kOwners;
 
@@ -97,7 +131,7 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>))
   for (int p = 0; p < Packs; ++p) {
 #pragma unroll
     for (int e = 0; e < E; ++e) {
-      const int column = (p * Lanes + lane) * E + e;
+      const int column = pack_column<E>(rows.packed, p * Lanes * E, Lanes, lane, e);
       coefficient[p][e] = column < rows.columns ? static_cast<Real>(theta[column]) : 0;
     }
   }
@@ -108,28 +142,37 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>))
   const std::int64_t step = std::int64_t{gridDim.x} * kGroups * Rows;
   for (std::int64_t base = std::int64_t{blockIdx.x} * kGroups * Rows; base < rows.count;
        base += step, parity ^= 1) {
-    T x[Rows][Packs][E];
-    const T* row[Rows];
+    // Positions past the end repeat the last row with no weight, so that no load needs a branch.
+    const int last = rows.count - base < kGroups * Rows ? rows.count - 1 - base : kGroups * Rows;
+    const auto clamp = [&](int n) { return n < last ? n : last; };
+    const T* values = static_cast<const T*>(rows.values);
+    std::int64_t row[Rows];
+    const T* line[Rows];
     int columns[Rows];
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
-      const std::int64_t i = base + r * kGroups + group;
-      columns[r] = i < rows.count ? rows.columns : 0;
-      row[r] = static_cast<const T*>(rows.values);
-      if (i < rows.count) row[r] += rows.row(i) * rows.row_stride;
+      const int n = clamp(r * kGroups + group);
+      row[r] = rows.row(base + n);
+      // Were it the same in every step, each scalar load's test would be kept in a register.
+      columns[r] = Plain || r * kGroups + group <= last ? rows.columns : 0;
+      // From the step's first row, an address takes one 32-bit multiplication.
+      line[r] = Plain ? values + rows.row(base) * rows.row_stride +
+                            std::int64_t{n} * static_cast<int>(rows.row_stride)
+                      : values + row[r] * rows.row_stride;
     }
+    T x[Rows][Packs][E];
     if (rows.packed) {
-#pragma unroll
-      for (int r = 0; r < Rows; ++r) load_row<true, Lanes>(x[r], row[r], columns[r], lane);
+      load_rows<true, Lanes>(x, line, columns, lane);
     } else {
-#pragma unroll
-      for (int r = 0; r < Rows; ++r) load_row<false, Lanes>(x[r], row[r], columns[r], lane);
+      load_rows<false, Lanes>(x, line, columns, lane);
     }
     BinaryRow<Real> owned[kTurns];
 #pragma unroll
     for (int t = 0; t < kTurns; ++t) {
-      const std::int64_t i = base + (t * kOwners + owner) * kGroups + group;
-      if (i < rows.count) owned[t] = BinaryRow<Real>::load(rows, i, held_out);
+      const int n = (t * kOwners + owner) * kGroups + group;
+      owned[t] = BinaryRow<Real>::load(rows, base + clamp(n),
+                                       select<kOwners>(row, t * kOwners, owner), held_out);
+      if (n > last) owned[t].weight = 0;
     }
 
     Real z[Rows] = {};
@@ -143,12 +186,12 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>))
     }
     sum_over_lanes<Lanes>(z, parity);
 
+    // A step's few rows are added up before they go to float64, which most GPUs do slowly.
+    Real step_sums[kRowSums] = {};
 #pragma unroll
     for (int t = 0; t < kTurns; ++t) {
-      Real margin = z[t * kOwners];
-#pragma unroll
-      for (int o = 1; o < kOwners; ++o) margin = owner == o ? z[t * kOwners + o] : margin;
-      const Real own_residual = owned[t].add_to(sums, margin + intercept);
+      const Real margin = select<kOwners>(z, t * kOwners, owner) + intercept;
+      const Real own_residual = owned[t].add_to(step_sums, margin);
 #pragma unroll
       for (int o = 0; o < kOwners; ++o) {
         Real residual = own_residual;
@@ -160,12 +203,24 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>))
         }
       }
     }
+    if (kHeldApart && lane >= kOwners) {
+      step_sums[1] = step_sums[3];
+      step_sums[2] = step_sums[4];
+    }
+#pragma unroll
+    for (int n = 0; n < kKeptSums; ++n) sums[n] += step_sums[n];
   }
 
   double* line = partials + std::int64_t{blockIdx.x} * (rows.columns + kRowSums);
-  store_gradient<Lanes>(gradient, rows.columns, line);
+  store_gradient<Lanes>(gradient, rows, line);
+  if constexpr (kHeldApart) {
+    sums[3] = sums[1];
+    sums[4] = sums[2];
+  }
 #pragma unroll
-  for (double& sum : sums) sum = lane < kOwners ? sum : 0;
+  for (int n = 0; n < kRowSums; ++n) {
+    if (lane / kOwners != (kHeldApart && n >= 3 ? 1 : 0)) sums[n] = 0;
+  }
   const double total = block_totals<kBlockFor<Real, Lanes>>(sums);
   if (threadIdx.x < kRowSums) line[rows.columns + threadIdx.x] = total;
 }
@@ -180,7 +235,12 @@ void launch_tiling(Queue& queue, const DeviceRows& rows, const Models& model) {
     }
   }
   constexpr int kThreads = kBlockFor<Real, kTiling.lanes>;
-  auto* kernel = single_pass_kernel<T, Real, kTiling.lanes, kTiling.packs, kTiling.rows>;
+  auto* kernel = single_pass_kernel<T, Real, kTiling.lanes, kTiling.packs, kTiling.rows, false>;
+  if constexpr (sizeof(Real) == 4) {  // float64 is bound by exp and log, not by these branches
+    if (is_plain(rows, model.held_out[0])) {
+      kernel = single_pass_kernel<T, Real, kTiling.lanes, kTiling.packs, kTiling.rows, true>;
+    }
+  }
   const int blocks = grid_for(queue, rows.count, kThreads / kTiling.lanes * kTiling.rows,
                               resident_blocks(kernel, kThreads));
   const std::int64_t width = rows.columns + kRowSums;

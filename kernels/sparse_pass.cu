@@ -1,22 +1,33 @@
 // Loss and gradient for two classes in one read of a CSR matrix.
+#include <type_traits>
+
 #include "kernels/fixed_point.cuh"
-#include "kernels/row_loops.cuh"
 #include "kernels/row_terms.cuh"
+#include "kernels/sparse_loops.cuh"
 
 namespace lrgpu::gpu {
 namespace {
 
 // Values that a lane keeps in registers between the two products. It reads the rest twice.
 template <class Real>
-constexpr int kKept = sizeof(Real) == 4 ? 4 : 2;
+constexpr int kKept = sizeof(Real) == 4 ? 5 : 2;
 
-// Side by side, so that one gather fetches both.
 template <class Real>
 struct alignas(2 * sizeof(Real)) Column {
   Real coefficient;
-  ColumnKey key;
+  Real scale;  // of its terms
+
+  // As one vector, or the compiler makes a gather of each member.
+  __device__ static Column gather(const Column* address) {
+    using Bits = std::conditional_t<sizeof(Column) == sizeof(uint2), uint2, uint4>;
+    const Bits bits = __ldg(reinterpret_cast<const Bits*>(address));
+    Column column;
+    memcpy(&column, &bits, sizeof column);
+    return column;
+  }
 };
 
+// The rows' column indices, and `columns`, go by rank.
 template <class T, class Real>
 __global__ void __launch_bounds__(kSparseBlock)
     sparse_pass_kernel(const FixedSums<Real> gradient, const DeviceRows rows, int lanes,
@@ -37,7 +48,7 @@ __global__ void __launch_bounds__(kSparseBlock)
 
     T x[kKept<Real>];
     int index[kKept<Real>];
-    ColumnKey key[kKept<Real>];
+    Real scale[kKept<Real>];
 #pragma unroll
     for (int n = 0; n < kKept<Real>; ++n) {
       // Marked as read once, which leaves the caches to the columns.
@@ -45,13 +56,15 @@ __global__ void __launch_bounds__(kSparseBlock)
       x[n] = at < length ? __ldcs(values + at) : T{0};
       index[n] = at < length ? __ldcs(indices + at) : -1;
     }
-    const auto row = live ? BinaryRow<Real>::load(rows, i, held_out) : BinaryRow<Real>{};
+    const auto row =
+        live ? BinaryRow<Real>::load(rows, i, rows.row(i), held_out) : BinaryRow<Real>{};
     Real z = 0;
 #pragma unroll
     for (int n = 0; n < kKept<Real>; ++n) {
-      const Column<Real> column = index[n] >= 0 ? columns[index[n]] : Column<Real>{};
+      const Column<Real> column =
+          index[n] >= 0 ? Column<Real>::gather(columns + index[n]) : Column<Real>{};
       z += x[n] * column.coefficient;
-      key[n] = column.key;
+      scale[n] = column.scale;
     }
     for (unsigned at = rest; at < length; at += lanes) {
       z += values[at] * columns[indices[at]].coefficient;
@@ -60,11 +73,11 @@ __global__ void __launch_bounds__(kSparseBlock)
     const Real residual = row.add_to(sums, butterfly(z, 1, lanes) + static_cast<Real>(*intercept));
 #pragma unroll
     for (int n = 0; n < kKept<Real>; ++n) {
-      if (index[n] >= 0) gradient.add(index[n], key[n], residual * x[n]);
+      if (index[n] >= 0) gradient.add(index[n], scale[n], residual * x[n]);
     }
 #pragma unroll 1
     for (unsigned at = rest; at < length; at += lanes) {
-      gradient.add(indices[at], columns[indices[at]].key, residual * values[at]);
+      gradient.add(indices[at], columns[indices[at]].scale, residual * values[at]);
     }
   }
   gradient.flush();
@@ -80,20 +93,23 @@ void sparse_pass_as(Queue& queue, const DeviceRows& rows, const SparseProfile& p
                     const Models& model) {
   const auto columns = queue.array<Column<Real>>(rows.columns);
   const double* theta = model.theta;
-  const ColumnKey* keys = profile.keys();
+  const ColumnRanks& ranks = profile.ranks();
+  const Exponent* exponents = profile.exponents();
   double* sums = model.sums;
-  for_each(queue, rows.columns, [=, out = columns.data()] __device__(std::int64_t j) {
-    out[j] = {static_cast<Real>(theta[j]), keys[j]};
-    sums[j] = 0;
-  });
+  for_each(queue, rows.columns,
+           [=, out = columns.data(), column = ranks.columns()] __device__(std::int64_t rank) {
+             out[rank] = {static_cast<Real>(theta[column[rank]]),
+                          term_scale<Real>(exponents[rank])};
+             sums[rank] = 0;
+           });
 
   const int lanes = lanes_for(rows.mean_length, kKept<Real>);
   const FixedSumsLaunch<Real> fixed(queue, rows, profile, lanes);
   const auto partials = queue.array<double>(fixed.blocks() * kRowSums);
-  fixed.run(sparse_pass_kernel<T, Real>, rows, lanes, columns.data(), theta + rows.columns,
-            model.held_out[0], partials.data());
+  fixed.run(sparse_pass_kernel<T, Real>, ranks.renumber(rows), lanes, columns.data(),
+            theta + rows.columns, model.held_out[0], partials.data());
   const double scale = 1 / rows.weight_scale;
-  add_totals(queue, fixed.sums(), keys, rows.columns, scale, sums);
+  add_totals(queue, fixed.sums(), ranks, exponents, rows.columns, scale, sums);
   sum_lines(queue, partials.data(), fixed.blocks(), kRowSums, Store{sums + rows.columns, scale});
 }
 

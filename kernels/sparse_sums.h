@@ -11,30 +11,45 @@
 
 namespace lrgpu::gpu {
 
-struct alignas(4) ColumnKey {
-  static constexpr std::int16_t kNotFinite = INT16_MIN;
-  static constexpr std::uint16_t kCold = UINT16_MAX;
+// The columns, numbered by falling frequency. What the frequent ones need then lies together, in
+// the L1 cache and in shared memory, however they are scattered among the others.
+class ColumnRanks {
+ public:
+  // The rows are a whole back end's, with that many entries.
+  ColumnRanks(Queue& queue, const DeviceRows& rows, std::int64_t entries);
 
-  std::int16_t exponent;  // terms are multiplied by 2^exponent
-  std::uint16_t rank;     // by falling frequency, or kCold
+  const std::int32_t* columns() const { return columns_.data(); }  // by rank
+  // The same rows, or some of them, with ranks for column indices.
+  DeviceRows renumber(DeviceRows rows) const {
+    rows.column_indices = entry_ranks_.data() - first_entry_;
+    return rows;
+  }
+
+ private:
+  DeviceArray<std::int32_t> columns_;
+  DeviceArray<std::int32_t> entry_ranks_;
+  std::int64_t first_entry_ = 0;
 };
+
+// A column's terms are multiplied by 2^exponent.
+using Exponent = std::int16_t;
+constexpr Exponent kNotFinite = INT16_MIN;
 
 // What is learnt once of a set of rows.
 class SparseProfile {
  public:
-  SparseProfile(Queue& queue, const DeviceRows& rows);
+  // `ranks` must outlive it.
+  SparseProfile(Queue& queue, const DeviceRows& rows, const ColumnRanks& ranks);
 
-  // The exponents suit terms no larger than scaled weight * |x|, which a gradient's are.
-  const ColumnKey* keys() const { return keys_.data(); }
-  const std::int32_t* columns_by_rank() const { return columns_by_rank_.data(); }
-  int ranked() const { return ranked_; }
+  const ColumnRanks& ranks() const { return ranks_; }
+  // By rank. They suit terms no larger than scaled weight * |x|, which a gradient's are.
+  const Exponent* exponents() const { return exponents_.data(); }
   // The bits that a term may have.
   int term_bits() const { return term_bits_; }
 
  private:
-  DeviceArray<ColumnKey> keys_;
-  DeviceArray<std::int32_t> columns_by_rank_;
-  int ranked_;
+  const ColumnRanks& ranks_;
+  DeviceArray<Exponent> exponents_;
   int term_bits_;
 };
 

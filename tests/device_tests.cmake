@@ -48,10 +48,22 @@ if(LRGPU_GPU_LINKED OR TARGET lrgpu_emulated)
 endif()
 if(LRGPU_GPU_LINKED)
   target_link_libraries(backend_tests PRIVATE cuda_cases)
+
+  add_library(planted_spill OBJECT backend/planted_spill.cu)
+  lrgpu_compile_cuda(planted_spill)
+  set(check python3 -B ${PROJECT_SOURCE_DIR}/scripts/check_kernels.py)
+  add_test(NAME kernel_check COMMAND ${check} $<TARGET_OBJECTS:lrgpu_gpu> COMMAND_EXPAND_LISTS)
+  add_test(NAME kernel_check_sees_a_spill COMMAND ${check} $<TARGET_OBJECTS:planted_spill>)
+  set_tests_properties(kernel_check kernel_check_sees_a_spill PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(kernel_check_sees_a_spill PROPERTIES
+    PASS_REGULAR_EXPRESSION "spilling_kernel: [0-9]+ bytes of stack")
 endif()
 
 if(TARGET lrgpu_emulated)
-  target_sources(backend_emulated_tests PRIVATE emulation/resources_test.cpp)
+  target_sources(backend_emulated_tests PRIVATE
+    emulation/fallback_test.cpp emulation/resources_test.cpp)
+  add_test(NAME gpu_fallback COMMAND backend_emulated_tests --gtest_filter=-*/*)
+  set_tests_properties(gpu_fallback PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
   target_link_libraries(backend_emulated_tests PRIVATE cuda_cases)
   if(TARGET lrgpu_cli)
     # The program, for trying --device gpu without one.

@@ -10,4 +10,7 @@ namespace lrgpu {
 void copy_from_gpu(void* to, const void* from, std::size_t bytes, std::size_t count = 1,
                    std::size_t pitch = 0);
 
+// Returns when the bytes have arrived.
+void copy_to_gpu(void* to, const void* from, std::size_t bytes);
+
 }  // namespace lrgpu

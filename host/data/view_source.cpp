@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <vector>
@@ -39,22 +40,53 @@ void pack_host_rows(T* to, const MatrixView& x) {
   }
 }
 
+// One of a device matrix's two directions, from its lowest address up.
+struct Axis {
+  Axis(std::int64_t size, std::int64_t stride)
+      : count(stride == 0 ? 1 : size),
+        step(count == 1 ? 1 : std::abs(stride)),
+        sign(count == 1   ? 0
+             : stride < 0 ? -1
+                          : 1) {}
+
+  std::int64_t first() const { return sign < 0 ? count - 1 : 0; }  // where index 0 lies
+
+  std::int64_t count, step, sign;
+};
+
+// Each copy waits for the device, so there are as few as the strides allow: one where rows or
+// columns are contiguous, else one for each line along the longer direction.
+template <class T>
+void pack_device_rows(T* to, const MatrixView& x) {
+  const Axis down(x.rows, x.row_stride), across(x.columns, x.column_stride);
+  const bool by_columns =
+      (down.step == 1) != (across.step == 1) ? down.step == 1 : down.count > across.count;
+  const Axis inner = by_columns ? down : across, outer = by_columns ? across : down;
+  const T* lowest =
+      static_cast<const T*>(x.values) - down.first() * down.step - across.first() * across.step;
+  std::vector<T> lines(outer.count * inner.count);
+  if (inner.step == 1) {
+    copy_from_gpu(lines.data(), lowest, inner.count * sizeof(T), outer.count,
+                  outer.step * sizeof(T));
+  }
+  for (std::int64_t n = 0; n < outer.count && inner.step != 1; ++n) {
+    copy_from_gpu(&lines[n * inner.count], lowest + n * outer.step, sizeof(T), inner.count,
+                  inner.step * sizeof(T));
+  }
+  const T* origin = &lines[outer.first() * inner.count + inner.first()];
+  pack_host_rows(to, {x.rows, x.columns, x.element, Memory::host, origin,
+                      down.sign * (by_columns ? 1 : inner.count),
+                      across.sign * (by_columns ? inner.count : 1)});
+}
+
 template <class T>
 void pack_rows(T* to, const MatrixView& x) {
-  const T* from = static_cast<const T*>(x.values);
   if (x.column_stride == 1 && x.row_stride == x.columns) {
-    fetch(to, from, x.rows * x.columns, x.memory);
+    fetch(to, static_cast<const T*>(x.values), x.rows * x.columns, x.memory);
   } else if (x.memory == Memory::host) {
     pack_host_rows(to, x);
-  } else if (x.column_stride == 1) {
-    copy_from_gpu(to, from, x.columns * sizeof(T), x.rows, x.row_stride * sizeof(T));
-  } else {
-    std::vector<T> columns(x.rows * x.columns);
-    for (std::int64_t j = 0; j < x.columns; ++j) {
-      copy_from_gpu(&columns[j * x.rows], from + j * x.column_stride, sizeof(T), x.rows,
-                    x.row_stride * sizeof(T));
-    }
-    pack_host_rows(to, {x.rows, x.columns, x.element, Memory::host, columns.data(), 1, x.rows});
+  } else if (x.rows > 0 && x.columns > 0) {
+    pack_device_rows(to, x);
   }
 }
 

@@ -19,11 +19,16 @@ std::string with_cpu_fallback(const Resources& resources,
 struct Placement {
   Placement(const RowSource& source, const Options& options);
 
-  std::string why_no_gpu;
-  bool streamed = false;  // on any rank
+  std::string why_no_gpu;  // or why not its first pipeline
+  bool streamed = false;   // on any rank
   bool all_on_gpus = false;
   std::unique_ptr<Engine> engine, batch_engine;
   std::unique_ptr<Backend> rows;  // of all ranks
+
+ private:
+  // On the GPU unless resources.device names another.
+  void load(const RowSource& source, const Resources& resources);
+  void load_on_checked_gpu(const RowSource& source, Options options);
 };
 
 }  // namespace lrgpu

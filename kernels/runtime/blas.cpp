@@ -3,30 +3,33 @@
 #include <cublas_v2.h>
 #include <fmt/format.h>
 
+#include <cstdlib>
+#include <string_view>
 #include <type_traits>
 
 #include "kernels/gpu.h"
+#include "kernels/runtime/library.h"
 
 namespace lrgpu::gpu {
 namespace {
 
-void* find_cublas(const char* name) {
-  const std::string file = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
-  if (void* symbol = find_symbol(file, name)) return symbol;
-  throw GpuUnavailable(fmt::format("cuBLAS is missing: cannot load {} from {}", name, file));
-}
-
-#define LRGPU_FIND(name) reinterpret_cast<decltype(&(name))>(find_cublas(#name))
+using std::int64_t;
 
 struct Calls {
-  decltype(&cublasCreate_v2) create = LRGPU_FIND(cublasCreate_v2);
-  decltype(&cublasSetStream_v2) set_stream = LRGPU_FIND(cublasSetStream_v2);
-  decltype(&cublasSetWorkspace_v2) set_workspace = LRGPU_FIND(cublasSetWorkspace_v2);
-  decltype(&cublasGetStatusString) describe = LRGPU_FIND(cublasGetStatusString);
-  decltype(&cublasSgemv_v2_64) sgemv = LRGPU_FIND(cublasSgemv_v2_64);
-  decltype(&cublasDgemv_v2_64) dgemv = LRGPU_FIND(cublasDgemv_v2_64);
-  decltype(&cublasSgemmStridedBatched_64) sgemm = LRGPU_FIND(cublasSgemmStridedBatched_64);
-  decltype(&cublasDgemmStridedBatched_64) dgemm = LRGPU_FIND(cublasDgemmStridedBatched_64);
+  Library library{"cuBLAS", fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cublas"};
+  decltype(&cublasCreate_v2) create = LRGPU_FIND(library, cublasCreate_v2);
+  decltype(&cublasSetStream_v2) set_stream = LRGPU_FIND(library, cublasSetStream_v2);
+  decltype(&cublasSetWorkspace_v2) set_workspace = LRGPU_FIND(library, cublasSetWorkspace_v2);
+  decltype(&cublasSetMathMode) set_math_mode = LRGPU_FIND(library, cublasSetMathMode);
+  decltype(&cublasGetStatusString) describe = LRGPU_FIND(library, cublasGetStatusString);
+  decltype(&cublasSgemv_v2_64) sgemv = LRGPU_FIND(library, cublasSgemv_v2_64);
+  decltype(&cublasDgemv_v2_64) dgemv = LRGPU_FIND(library, cublasDgemv_v2_64);
+  decltype(&cublasSgemmStridedBatched_64) sgemm = LRGPU_FIND(library, cublasSgemmStridedBatched_64);
+  decltype(&cublasDgemmStridedBatched_64) dgemm = LRGPU_FIND(library, cublasDgemmStridedBatched_64);
+  decltype(&cublasSsyrk_v2_64) ssyrk = LRGPU_FIND(library, cublasSsyrk_v2_64);
+  decltype(&cublasDsyrk_v2_64) dsyrk = LRGPU_FIND(library, cublasDsyrk_v2_64);
+  decltype(&cublasStrsm_v2_64) strsm = LRGPU_FIND(library, cublasStrsm_v2_64);
+  decltype(&cublasDtrsm_v2_64) dtrsm = LRGPU_FIND(library, cublasDtrsm_v2_64);
 };
 
 const Calls& calls() {
@@ -34,60 +37,92 @@ const Calls& calls() {
   return found;
 }
 
+template <class Real>
+auto for_type(auto for_float, auto for_double) {
+  if constexpr (std::is_same_v<Real, float>) {
+    return for_float;
+  } else {
+    return for_double;
+  }
+}
+
 void check_blas(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   const std::string message = fmt::format("GPU: {} in {}", calls().describe(status), call);
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw MemoryError(message);
-  throw Error(message);
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw GpuMemoryError(message);
+  throw GpuError(message);
+}
+
+// Of an operand that has `rows` and `columns` once it is transposed. Returns its operation.
+template <class Real>
+cublasOperation_t check_span(Operand<Real> x, int64_t rows, int64_t columns, int64_t batch = 1) {
+  if (x.transposed) std::swap(rows, columns);
+  if ((batch - 1) * x.batch_step + (columns - 1) * x.leading + rows > kMostBlasSpan) {
+    throw GpuError("GPU: a matrix spans more values than cuBLAS can count");
+  }
+  return x.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
 template <class Real>
-void product(cublasHandle_t handle, std::int64_t m, std::int64_t n, std::int64_t k, Operand<Real> a,
-             Operand<Real> b, Real* out, std::int64_t out_leading, std::int64_t batch) {
-  const auto [gemv, gemm] = [] {
-    if constexpr (std::is_same_v<Real, float>) {
-      return std::pair(calls().sgemv, calls().sgemm);
-    } else {
-      return std::pair(calls().dgemv, calls().dgemm);
-    }
-  }();
-  const auto op = [](const Operand<Real>& x) { return x.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-  const Real one = 1, zero = 0;
+void product(cublasHandle_t handle, int64_t m, int64_t n, int64_t k, Operand<Real> a,
+             Operand<Real> b, Real* out, int64_t out_leading, int64_t batch, Update update) {
+  const cublasOperation_t op_a = check_span(a, m, k, batch), op_b = check_span(b, k, n, batch);
+  check_span<Real>({out, out_leading}, m, n * batch);
+  const Real alpha = update.alpha, beta = update.beta;
   if (n == 1 && batch == 1) {
-    check_blas(gemv(handle, op(a), a.transposed ? k : m, a.transposed ? m : k, &one, a.data,
-                    a.leading, b.data, b.transposed ? b.leading : 1, &zero, out, 1),
+    const auto gemv = for_type<Real>(calls().sgemv, calls().dgemv);
+    check_blas(gemv(handle, op_a, a.transposed ? k : m, a.transposed ? m : k, &alpha, a.data,
+                    a.leading, b.data, b.transposed ? b.leading : 1, &beta, out, 1),
                "cuBLAS GEMV");
   } else {
-    check_blas(gemm(handle, op(a), op(b), m, n, k, &one, a.data, a.leading, a.batch_step, b.data,
-                    b.leading, b.batch_step, &zero, out, out_leading, out_leading * n, batch),
+    const auto gemm = for_type<Real>(calls().sgemm, calls().dgemm);
+    check_blas(gemm(handle, op_a, op_b, m, n, k, &alpha, a.data, a.leading, a.batch_step, b.data,
+                    b.leading, b.batch_step, &beta, out, out_leading, out_leading * n, batch),
                "cuBLAS GEMM");
   }
 }
 
+// These let the environment replace the default arithmetic. The pedantic mode forbids that, but
+// may be slower, so it is set only against them.
+bool environment_changes_arithmetic() {
+  return std::ranges::any_of(
+      std::initializer_list<const char*>{"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
+                                         "CUBLAS_EMULATE_DOUBLE_PRECISION"},
+      [](const char* variable) {
+        const char* value = std::getenv(variable);
+        return value != nullptr && std::string_view(value) != "0";
+      });
+}
+
 cublasHandle_t create_handle(const DeviceTraits& device, cudaStream_t stream) {
+  const Calls& cublas = calls();
   const DeviceScope scope(device.ordinal);
-  cublasHandle_t handle = nullptr;
-  check_blas(calls().create(&handle), "cublasCreate");
   // With a workspace of its own, which setting the stream would undo, cuBLAS allocates nothing
   // inside a graph and repeats its bits while other streams are busy. It asks 32 MiB on Hopper.
   const std::size_t bytes = device.tile_bytes() / 4;
-  void* workspace = nullptr;
-  LRGPU_CHECK(cudaMalloc(&workspace, bytes));
-  check_blas(calls().set_stream(handle, stream), "cublasSetStream");
-  check_blas(calls().set_workspace(handle, workspace, bytes), "cublasSetWorkspace");
+  MemoryPool pool(device.ordinal, 0);
+  DeviceArray<std::byte> workspace(pool, bytes);
+  cublasHandle_t handle = nullptr;
+  check_blas(cublas.create(&handle), "cublasCreate");
+  check_blas(cublas.set_stream(handle, stream), "cublasSetStream");
+  if (environment_changes_arithmetic()) {
+    check_blas(cublas.set_math_mode(handle, CUBLAS_PEDANTIC_MATH), "cublasSetMathMode");
+  }
+  check_blas(cublas.set_workspace(handle, workspace.release(), bytes), "cublasSetWorkspace");
   return handle;
 }
 
-// The first product loads cuBLAS's kernels, which takes longer than a whole fit.
+// The first product of each kind loads cuBLAS's kernels, which takes longer than a whole fit.
 void warm_up(cublasHandle_t handle, const DeviceTraits& device, cudaStream_t stream) {
-  constexpr std::int64_t kSide = 128, kSize = kSide * kSide, kBatch = 2;
+  constexpr int64_t kSide = 128, kSize = kSide * kSide, kBatch = 2;
   const DeviceScope scope(device.ordinal);
   MemoryPool pool(device.ordinal, 0);
   const DeviceArray<double> scratch(pool, (kBatch + 1) * kSize);
   LRGPU_CHECK(cudaMemsetAsync(scratch.data(), 0, kSize * sizeof(double), stream));
   const auto multiply = [&]<class Real>(Real* in) {
-    product<Real>(handle, kSide, kSide, kSide, {in, kSide}, {in, kSide, true}, in + kSize, kSide,
-                  kBatch);
+    const Operand<Real> plain{in, kSide}, transposed{in, kSide, true};
+    product(handle, kSide, kSide, kSide, plain, transposed, in + kSize, kSide, kBatch, {});
+    product(handle, kSide, 1, kSide, transposed, plain, in + kSize, kSide, 1, {});
   };
   multiply(scratch.data());
   multiply(reinterpret_cast<float*>(scratch.data()));
@@ -98,31 +133,69 @@ void warm_up(cublasHandle_t handle, const DeviceTraits& device, cudaStream_t str
 
 void load_cublas() { calls(); }
 
-Blas::Blas(Queue& queue)
-    : queue_(queue), handle_(std::async(std::launch::async, [&queue]() -> cublasHandle_t {
-        try {
-          cublasHandle_t handle = create_handle(queue.device(), queue.stream());
-          warm_up(handle, queue.device(), queue.stream());
-          return handle;
-        } catch (const Error&) {
-          return nullptr;  // multiply() tries again, and reports what goes wrong then
-        }
-      })) {}
-
-template <class Real>
-void Blas::multiply(std::int64_t m, std::int64_t n, std::int64_t k, Operand<Real> a,
-                    Operand<Real> b, Real* out, std::int64_t out_leading, std::int64_t batch) {
-  if (handle_.get() == nullptr) {
-    std::promise<cublasHandle_t> created;
-    created.set_value(create_handle(queue_.device(), queue_.stream()));
-    handle_ = created.get_future();
-  }
-  product(handle_.get(), m, n, k, a, b, out, out_leading, batch);
+void Blas::start() {
+  const std::scoped_lock lock(mutex_);
+  if (handle_ != nullptr || starting_.valid()) return;
+  starting_ = std::async(std::launch::async | std::launch::deferred, [&queue = queue_] {
+    cublasHandle_t handle = nullptr;
+    try {
+      handle = create_handle(queue.device(), queue.stream());
+      warm_up(handle, queue.device(), queue.stream());
+    } catch (const Error&) {
+      return handle;  // a call that needs cuBLAS meets the failure again, and reports it
+    }
+    return handle;
+  });
 }
 
-template void Blas::multiply(std::int64_t, std::int64_t, std::int64_t, Operand<float>,
-                             Operand<float>, float*, std::int64_t, std::int64_t);
-template void Blas::multiply(std::int64_t, std::int64_t, std::int64_t, Operand<double>,
-                             Operand<double>, double*, std::int64_t, std::int64_t);
+void Blas::settle() {
+  const std::scoped_lock lock(mutex_);
+  if (starting_.valid()) handle_ = starting_.get();
+}
+
+cublasContext* Blas::handle() {
+  const std::scoped_lock lock(mutex_);
+  if (starting_.valid()) handle_ = starting_.get();
+  if (handle_ == nullptr) handle_ = create_handle(queue_.device(), queue_.stream());
+  return handle_;
+}
+
+template <class Real>
+void Blas::multiply(int64_t m, int64_t n, int64_t k, Operand<Real> a, Operand<Real> b, Real* out,
+                    int64_t out_leading, int64_t batch, Update update) {
+  product(handle(), m, n, k, a, b, out, out_leading, batch, update);
+}
+
+template <class Real>
+void Blas::multiply_by_transpose(int64_t n, int64_t k, Operand<Real> a, Real* out,
+                                 int64_t out_leading, Update update) {
+  check_span<Real>({out, out_leading}, n, n);
+  const Real alpha = update.alpha, beta = update.beta;
+  const auto syrk = for_type<Real>(calls().ssyrk, calls().dsyrk);
+  check_blas(syrk(handle(), CUBLAS_FILL_MODE_LOWER, check_span(a, n, k), n, k, &alpha, a.data,
+                  a.leading, &beta, out, out_leading),
+             "cuBLAS SYRK");
+}
+
+template <class Real>
+void Blas::solve_triangular(int64_t m, int64_t n, Operand<Real> a, Real* b, int64_t b_leading) {
+  check_span<Real>({b, b_leading}, m, n);
+  const Real one = 1;
+  const auto trsm = for_type<Real>(calls().strsm, calls().dtrsm);
+  check_blas(trsm(handle(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, check_span(a, m, m),
+                  CUBLAS_DIAG_NON_UNIT, m, n, &one, a.data, a.leading, b, b_leading),
+             "cuBLAS TRSM");
+}
+
+template void Blas::multiply(int64_t, int64_t, int64_t, Operand<float>, Operand<float>, float*,
+                             int64_t, int64_t, Update);
+template void Blas::multiply(int64_t, int64_t, int64_t, Operand<double>, Operand<double>, double*,
+                             int64_t, int64_t, Update);
+template void Blas::multiply_by_transpose(int64_t, int64_t, Operand<float>, float*, int64_t,
+                                          Update);
+template void Blas::multiply_by_transpose(int64_t, int64_t, Operand<double>, double*, int64_t,
+                                          Update);
+template void Blas::solve_triangular(int64_t, int64_t, Operand<float>, float*, int64_t);
+template void Blas::solve_triangular(int64_t, int64_t, Operand<double>, double*, int64_t);
 
 }  // namespace lrgpu::gpu

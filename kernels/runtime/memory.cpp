@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "host/support/memory.h"
+#include "kernels/gpu.h"
 #include "kernels/runtime/runtime.h"
-#include "lrgpu/error.h"
 
 namespace lrgpu::gpu {
 namespace {
@@ -61,8 +61,8 @@ MemoryPool::Block MemoryPool::take(std::size_t bytes) {
   if (status == cudaErrorMemoryAllocation) {
     std::size_t free = 0, total = 0;
     LRGPU_CHECK(cudaMemGetInfo(&free, &total));
-    throw MemoryError(fmt::format("out of GPU memory: {} more is needed, and {} of {} is free",
-                                  format_bytes(bytes), format_bytes(free), format_bytes(total)));
+    throw GpuMemoryError(fmt::format("out of GPU memory: {} more is needed, and {} of {} is free",
+                                     format_bytes(bytes), format_bytes(free), format_bytes(total)));
   }
   check(status, "cudaMalloc");
   return {data, bytes};

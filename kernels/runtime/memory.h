@@ -32,7 +32,7 @@ class MemoryPool {
 
   MemoryPool(int ordinal, std::size_t idle_limit) : ordinal_(ordinal), idle_limit_(idle_limit) {}
 
-  // Throws MemoryError.
+  // Throws GpuMemoryError.
   Block take(std::size_t bytes);
   void give_back(Block block) noexcept;
   std::size_t idle_bytes() const;
@@ -65,6 +65,8 @@ class DeviceArray {
     return data();
   }
   T* data() const { return data_.get(); }
+  // For memory that lasts as long as the process.
+  T* release() { return data_.release(); }
 
  private:
   struct GiveBack {

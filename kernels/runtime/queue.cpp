@@ -1,5 +1,7 @@
 #include "kernels/runtime/queue.h"
 
+#include <cstring>
+
 namespace lrgpu::gpu {
 
 DeviceTraits::DeviceTraits(int gpu) : ordinal(gpu) {
@@ -16,6 +18,27 @@ std::int64_t Queue::tile_rows(std::int64_t rows, std::int64_t row_bytes) const {
   // Whole multiples of 32 rows keep every tile aligned. The cap bounds a float32 GEMV's sum.
   const std::int64_t fitting = device_.tile_bytes() / std::max<std::int64_t>(row_bytes, 32);
   return std::max<std::int64_t>(1, std::min(rows, fitting > 32 ? fitting / 32 * 32 : fitting));
+}
+
+void Queue::wait() {
+  LRGPU_CHECK(cudaStreamSynchronize(stream_));
+  outbox_used_ = 0;
+}
+
+// CUDA does not promise when it reads pageable memory, and may wait for the stream to do so.
+void Queue::send_bytes(void* to, const void* from, std::int64_t bytes) {
+  constexpr std::int64_t kOutboxBytes = 1 << 20;
+  auto* target = static_cast<std::byte*>(to);
+  if (bytes == 0) return;
+  if (bytes > kOutboxBytes) {
+    fetch(target, static_cast<const std::byte*>(from), bytes);
+    return;
+  }
+  if (outbox_used_ + bytes > kOutboxBytes) wait();
+  std::byte* staged = outbox_.reserve(kOutboxBytes) + outbox_used_;
+  outbox_used_ += round_up(bytes, 64);
+  std::memcpy(staged, from, bytes);
+  copy(target, staged, bytes);
 }
 
 std::int64_t Queue::scratch_bytes(std::int64_t bytes) const {

@@ -29,7 +29,8 @@ struct DeviceTraits {
   std::int64_t tile_bytes() const { return std::int64_t{multiprocessors} << 20; }
 };
 
-// One thread uses it at a time, with the device current. Only fetch() and wait() block.
+// One thread uses it at a time, with the device current. Only fetch(), wait() and a large send()
+// block.
 class Queue {
  public:
   // It keeps up to `idle_tiles` tiles' worth of memory for reuse.
@@ -62,7 +63,7 @@ class Queue {
   template <class T>
   DeviceArray<T> upload(std::span<const T> values) {
     DeviceArray<T> result(pool_, values.size());
-    copy(result.data(), values.data(), values.size());
+    send(result.data(), values.data(), values.size());
     return result;
   }
 
@@ -70,7 +71,12 @@ class Queue {
   void clear(T* array, std::int64_t size) {
     if (size > 0) LRGPU_CHECK(cudaMemsetAsync(array, 0, size * sizeof(T), stream_));
   }
-  // Either side may be on the host. A source that is not pinned is free again on return.
+  // From the host. The source is free again on return.
+  template <class T>
+  void send(T* to, const T* from, std::int64_t size) {
+    send_bytes(to, from, size * sizeof(T));
+  }
+  // Either side may be on the host, and both must last until the next wait.
   template <class T>
   void copy(T* to, const T* from, std::int64_t size) {
     if (size == 0) return;
@@ -81,7 +87,7 @@ class Queue {
     copy(to, from, size);
     wait();
   }
-  void wait() { LRGPU_CHECK(cudaStreamSynchronize(stream_)); }
+  void wait();
 
   // Pinned memory for small results, which kernels may write. It lasts until the next call.
   template <class T>
@@ -91,10 +97,13 @@ class Queue {
 
  private:
   std::int64_t scratch_bytes(std::int64_t bytes) const;
+  void send_bytes(void* to, const void* from, std::int64_t bytes);
 
   DeviceTraits device_;
   MemoryPool pool_;
   PinnedBuffer mailbox_;
+  PinnedBuffer outbox_;
+  std::int64_t outbox_used_ = 0;  // by copies that may not have run yet
   cudaStream_t stream_ = nullptr;
 };
 

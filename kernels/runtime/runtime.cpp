@@ -1,27 +1,50 @@
 #include "kernels/runtime/runtime.h"
 
+#include <cuda.h>
 #include <fmt/format.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 
-#include "lrgpu/error.h"
+#include "kernels/gpu.h"
+#include "kernels/runtime/library.h"
 
 namespace lrgpu::gpu {
 namespace {
 
-// Going back with cudaSetDevice would create a context on GPU 0 for every thread that had none.
-// The driver's own calls can go back to having none.
-struct ContextCalls {
-  static constexpr const char* kDriver = "libcuda.so.1";
-  int (*get)(void**) = reinterpret_cast<int (*)(void**)>(find_symbol(kDriver, "cuCtxGetCurrent"));
-  int (*set)(void*) = reinterpret_cast<int (*)(void*)>(find_symbol(kDriver, "cuCtxSetCurrent"));
+// On a thread that has no context, the runtime's forms of these create one on GPU 0, which takes
+// hundreds of megabytes of a GPU that may be another job's.
+struct DriverCalls {
+  Library library{"the NVIDIA driver", "libcuda.so.1", ""};
+  decltype(&cuCtxGetCurrent) get_context = LRGPU_FIND(library, cuCtxGetCurrent);
+  decltype(&cuCtxSetCurrent) set_context = LRGPU_FIND(library, cuCtxSetCurrent);
+  decltype(&cuPointerGetAttributes) describe = LRGPU_FIND(library, cuPointerGetAttributes);
 };
 
-const ContextCalls& context_calls() {
-  static const ContextCalls calls;
+const DriverCalls& driver() {
+  static const DriverCalls calls;
   return calls;
+}
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  return driver().get_context(&context) == CUDA_SUCCESS ? context : nullptr;
+}
+
+// device_of(), or nothing if this driver will not say without a context.
+std::optional<int> ask_driver(const void* pointer) {
+  unsigned type = 0, managed = 0;
+  int ordinal = -1;
+  std::array wanted{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  std::array<void*, 3> answers{&type, &managed, &ordinal};
+  const CUresult status = driver().describe(wanted.size(), wanted.data(), answers.data(),
+                                            reinterpret_cast<CUdeviceptr>(pointer));
+  if (status != CUDA_SUCCESS) return std::nullopt;
+  return type == CU_MEMORYTYPE_DEVICE || managed != 0 ? ordinal : -1;
 }
 
 // Waiting for the whole device is an error while any thread records a graph.
@@ -33,20 +56,23 @@ void check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or the next launch would report it again
   const std::string message = fmt::format("GPU: {} in {}", cudaGetErrorString(status), call);
-  if (status == cudaErrorMemoryAllocation) throw MemoryError(message);
-  throw Error(message);
+  if (status == cudaErrorMemoryAllocation) throw GpuMemoryError(message);
+  throw GpuError(message);
 }
 
-DeviceScope::DeviceScope(int ordinal) {
-  if (context_calls().get != nullptr) context_calls().get(&previous_);
+DeviceScope::DeviceScope(int ordinal) : previous_(current_context()) {
+  // A caller that shares the runtime may have left an error that it has dealt with. A launch, and
+  // Thrust, would report it as their own.
+  cudaGetLastError();
   LRGPU_CHECK(cudaSetDevice(ordinal));
 }
 
-DeviceScope::~DeviceScope() {
-  if (context_calls().set != nullptr) context_calls().set(previous_);
-}
+DeviceScope::~DeviceScope() { driver().set_context(static_cast<CUcontext>(previous_)); }
 
 int device_of(const void* pointer) {
+  if (current_context() == nullptr) {
+    if (const std::optional<int> ordinal = ask_driver(pointer)) return *ordinal;
+  }
   cudaPointerAttributes attributes{};
   LRGPU_CHECK(cudaPointerGetAttributes(&attributes, pointer));
   const bool on_device =

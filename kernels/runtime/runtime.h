@@ -5,17 +5,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <string>
 
 namespace lrgpu::gpu {
 
-// Throws Error, or MemoryError, naming the call.
+// Throws GpuError, or GpuMemoryError, naming the call.
 void check(cudaError_t status, const char* call);
 #define LRGPU_CHECK(call) ::lrgpu::gpu::check((call), #call)
-
-// Looks on the loader's path, then in the toolkit's folder, which is often not on it. Null if the
-// library or the symbol is missing. The library stays loaded.
-void* find_symbol(const std::string& library, const char* name);
 
 // Makes a GPU current on this thread, and then puts back what the caller had.
 class DeviceScope {
@@ -26,10 +21,10 @@ class DeviceScope {
   ~DeviceScope();
 
  private:
-  void* previous_ = nullptr;
+  void* previous_;
 };
 
-// The GPU whose memory holds `pointer`, or -1.
+// The GPU whose memory holds `pointer`, or -1. CUDA must have been started.
 int device_of(const void* pointer);
 
 // Waits for every stream of the current device.

@@ -7,9 +7,10 @@
 
 namespace lrgpu::gpu {
 
-template <class Allocator>
-auto thrust_policy(const Queue& queue, Allocator& allocator) {
-  return thrust::cuda::par_nosync(allocator).on(queue.stream());
+// Calls f(an execution policy).
+template <class Allocator, class F>
+void with_thrust_policy(const Queue& queue, Allocator& allocator, F f) {
+  f(thrust::cuda::par_nosync(allocator).on(queue.stream()));
 }
 
 }  // namespace lrgpu::gpu

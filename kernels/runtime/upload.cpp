@@ -113,6 +113,7 @@ void Uploader::upload(const RowSource& source, RowRange rows, const RowArrays& d
   std::array<Part, kParts> parts;
   const std::int64_t bytes = job.lay_out({0, rows.count}, parts);
   const std::int64_t pieces = std::min(rows.count, divide_up(bytes, kPieceBytes));
+  if (pieces == 0) return;
   const auto drain = [&] {
     cudaError_t status = cudaSuccess;
     for (const Worker& worker : workers_) {

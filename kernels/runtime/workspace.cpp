@@ -1,9 +1,10 @@
 #include "kernels/runtime/workspace.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <future>
+#include <atomic>
 #include <vector>
 
 #include "kernels/gpu.h"
@@ -23,39 +24,52 @@ Shelf& shelf() {
   return *only;
 }
 
+// The process that started CUDA. Its children inherit our workspaces, but none of their memory.
+std::atomic<pid_t> owner = 0;
+
 int count_gpus() {
+  if (const pid_t first = owner; first != 0 && first != getpid()) {
+    throw GpuUnavailable(
+        "CUDA does not survive fork(), and the parent process had used it; spawn the process "
+        "instead");
+  }
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess && count > 0) return count;
+  if (status == cudaSuccess && count > 0) {
+    owner = getpid();
+    return count;
+  }
   cudaGetLastError();
   int driver = 0;
   cudaDriverGetVersion(&driver);
   if (driver == 0) throw GpuUnavailable("there is no NVIDIA driver");
   if (status == cudaErrorInsufficientDriver) {
-    throw GpuUnavailable(
-        fmt::format("the NVIDIA driver supports CUDA {}.{}, but this build needs {}", driver / 1000,
-                    driver % 1000 / 10, CUDART_VERSION / 1000));
+    throw GpuUnavailable(fmt::format(
+        "the NVIDIA driver supports CUDA {}.{}, but this build needs {}; update the driver, or "
+        "build again with scripts/setup.sh, which picks a toolkit for it",
+        driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000));
   }
   if (status == cudaSuccess || status == cudaErrorNoDevice) throw GpuUnavailable("there is no GPU");
   throw GpuUnavailable(fmt::format("CUDA cannot start: {}", cudaGetErrorString(status)));
 }
 
-Workspace* make_workspace(int ordinal) {
-  // Loading cuBLAS and creating the context each take about as long as an upload.
-  std::future<void> cublas = std::async(std::launch::async, load_cublas);
-  try {
-    const DeviceScope scope(ordinal);
-    if (const cudaError_t status = find_kernels(); status != cudaSuccess) {
-      cudaGetLastError();
-      throw Error(fmt::format("this build has no code for it ({})", cudaGetErrorString(status)));
-    }
-    cublas.get();
-    return new Workspace(DeviceTraits(ordinal));
-  } catch (const GpuUnavailable&) {
-    throw;
-  } catch (const Error& error) {
-    throw GpuUnavailable(fmt::format("GPU {} cannot be used: {}", ordinal, error.what()));
+WorkspaceLease make_workspace(int ordinal) {
+  if (const cudaError_t status = find_kernels(); status != cudaSuccess) {
+    cudaGetLastError();
+    throw GpuError(fmt::format("this build has no code for it ({})", cudaGetErrorString(status)));
   }
+  return WorkspaceLease(new Workspace(DeviceTraits(ordinal)));
+}
+
+// Null if none is idle.
+WorkspaceLease take_from_shelf(int ordinal) {
+  const std::scoped_lock lock(shelf().mutex);
+  std::vector<Workspace*>& idle = shelf().idle;
+  const auto found = std::ranges::find(idle, ordinal, &Workspace::ordinal);
+  if (found == idle.end()) return nullptr;
+  WorkspaceLease lease(*found);
+  idle.erase(found);
+  return lease;
 }
 
 }  // namespace
@@ -73,17 +87,17 @@ int choose_gpu(const GpuChoice& choice) {
 
 WorkspaceLease lease_workspace(const GpuChoice& choice) {
   const int ordinal = choose_gpu(choice);
-  {
-    const std::scoped_lock lock(shelf().mutex);
-    std::vector<Workspace*>& idle = shelf().idle;
-    const auto found = std::ranges::find(idle, ordinal, &Workspace::ordinal);
-    if (found != idle.end()) {
-      WorkspaceLease lease(*found);
-      idle.erase(found);
-      return lease;
-    }
+  try {
+    const DeviceScope scope(ordinal);
+    WorkspaceLease workspace = take_from_shelf(ordinal);
+    if (workspace == nullptr) return make_workspace(ordinal);
+    // After a fault, in our kernels or in the caller's, every call fails until the process ends.
+    const cudaError_t status = cudaStreamQuery(workspace->compute.stream());
+    if (status != cudaErrorNotReady) check(status, "earlier work");
+    return workspace;
+  } catch (const Error& error) {
+    throw GpuUnavailable(fmt::format("GPU {} cannot be used: {}", ordinal, error.what()));
   }
-  return WorkspaceLease(make_workspace(ordinal));
 }
 
 void ReturnWorkspace::operator()(Workspace* workspace) const {

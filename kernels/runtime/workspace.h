@@ -5,13 +5,14 @@
 #include <mutex>
 
 #include "kernels/runtime/blas.h"
+#include "kernels/runtime/cusolver.h"
 #include "kernels/runtime/queue.h"
 #include "kernels/runtime/upload.h"
 
 namespace lrgpu::gpu {
 
-// Streams, pinned buffers and a cuBLAS handle take longer to make than a fit takes, so a workspace
-// lasts as long as the process, and serves one engine at a time.
+// Streams, pinned buffers and libraries' handles take longer to make than a fit takes, so a
+// workspace lasts as long as the process, and serves one engine at a time.
 struct Workspace {
   // Scratch of every size adds up to two tiles. The others hold samples and results.
   static constexpr int kComputeTiles = 4, kLoadTiles = 1;
@@ -20,7 +21,8 @@ struct Workspace {
       : compute(traits, kComputeTiles),
         loading(traits, kLoadTiles),
         uploader(traits.ordinal),
-        blas(compute) {}
+        blas(compute),
+        cusolver(compute) {}
 
   int ordinal() const { return compute.device().ordinal; }
 
@@ -29,6 +31,7 @@ struct Workspace {
   Queue loading;
   Uploader uploader;
   Blas blas;
+  Cusolver cusolver;
 };
 
 struct ReturnWorkspace {

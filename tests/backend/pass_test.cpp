@@ -1,6 +1,7 @@
 // Losses and gradients.
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <set>
 
 #include "kernels/single_pass_tilings.h"
@@ -29,7 +30,8 @@ TEST_P(Pass, MatchesTheReferenceOnEachSideOfEveryTiling) {
     add(gpu::kFloat64Tilings);
     for (const std::int64_t columns : widths) {
       // Enough for the grid to take a second step.
-      const std::int64_t values = on_real_gpu() ? 5'000'000 : 60'000;
+      const bool sanitized = std::getenv("LRGPU_SMALL_TESTS") != nullptr;
+      const std::int64_t values = on_real_gpu() && !sanitized ? 5'000'000 : 60'000;
       const Case c{std::max<std::int64_t>(15, values / (columns + 5)),
                    columns,
                    2,

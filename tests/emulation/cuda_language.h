@@ -21,17 +21,14 @@
 inline void __syncthreads() { lrgpu::emulation::block_barrier(); }
 
 template <class V>
-V __shfl_sync(unsigned /*every lane*/, V value, int source, int width = 32) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, &value, sizeof value);
-  bits = lrgpu::emulation::shuffle(bits, (threadIdx.x % 32 & -width) + source % width);
-  std::memcpy(&value, &bits, sizeof value);
-  return value;
+V __shfl_xor_sync(unsigned /*every lane*/, V value, int bit) {
+  return lrgpu::emulation::shuffle(value, threadIdx.x % 32 ^ bit);
 }
 
 template <class V>
-V __shfl_xor_sync(unsigned lanes, V value, int bit) {
-  return __shfl_sync(lanes, value, threadIdx.x % 32 ^ bit);
+V __shfl_sync(unsigned /*every lane*/, V value, int source, int width = 32) {
+  if (lrgpu::emulation::defects.wrong_broadcast && sizeof value == 4) value *= 1.01;
+  return lrgpu::emulation::shuffle(value, (threadIdx.x % 32 & -width) + source % width);
 }
 
 template <class V>
@@ -51,6 +48,7 @@ V __ldcs(const V* address) {
 // Fibers change only at barriers and shuffles, so plain arithmetic is atomic.
 template <class V>
 V atomicAdd(V* address, V value) {
+  if (lrgpu::emulation::defects.wrong_atomic_add && sizeof value == 8) value *= 2;
   return std::exchange(*address, *address + value);
 }
 

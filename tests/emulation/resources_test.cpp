@@ -1,4 +1,8 @@
 // What the emulation can count and a GPU cannot: memory, calls, and the device that is current.
+#include <array>
+#include <future>
+
+#include "host/synthetic/synthetic.h"
 #include "host/train/train.h"
 #include "kernels/runtime/workspace.h"
 #include "tests/backend/cases.h"
@@ -16,6 +20,7 @@ class Counted : public OnDevice {
   // Memory that earlier tests left for reuse would hide what this one takes.
   static void empty_pools() {
     const gpu::WorkspaceLease workspace = gpu::lease_workspace({});
+    workspace->blas.start();
     workspace->blas.settle();
     for (gpu::Queue* queue : {&workspace->compute, &workspace->loading}) {
       EXPECT_THROW(queue->array<char>(std::int64_t{1} << 50), MemoryError);
@@ -124,6 +129,75 @@ TEST_P(Counted, APassWaitsOnceAndDescentNotBetweenSteps) {
   EXPECT_EQ(waits_in([&] { backend->descend(plan, theta, few); }),
             waits_in([&] { backend->descend(plan, theta, many); }));
   EXPECT_EQ(waits_in([&] { evaluate(*backend, theta, Arithmetic::float32); }), 1);
+}
+
+// A warm fit of rows that are on the device already, as from Python's GPU arrays.
+TEST_P(Counted, AWholeFitKeepsToItsBudget) {
+  RowBuffer rows;
+  rows.assign(*make_synthetic({"independent", 100'000, 100}), {0, 100'000}, 1);
+  DeviceCopies copies;
+  const DataView view = copies.of(rows);
+  Options options{.resources = resources(), .c = 1};
+  options.resources.stream = copies.stream();
+  options.iterations = 1;
+  train(view, options);
+  options.iterations.reset();
+  const emulation::CallCounts before = emulation::call_counts();
+  const Summary summary = train(view, options).summary;
+  const emulation::CallCounts used = emulation::call_counts() - before;
+  EXPECT_EQ(summary.status, Status::converged);
+  const bool cublas = GetParam().kernel == Kernel::cublas;
+  // Room for one more evaluation, which rounding may decide.
+  EXPECT_LE(used.waits, 35);
+  EXPECT_LE(used.launches, cublas ? 152 : 85);
+  EXPECT_LE(used.library_calls, cublas ? 61 : 16);
+  EXPECT_LE(used.bytes_to_host, 430'000);  // five Gram matrices, and the gradients
+}
+
+TEST_P(Counted, RowsInAnyLayoutReachTheHostInAFewCopies) {
+  const RowBuffer rows = make_rows({300, 200});
+  DeviceCopies copies;
+  const DataView whole = copies.of(rows, true, false);
+  for (const auto& [start, row_stride, column_stride] :
+       {std::array{0, 1, 300}, {299, -1, 300}, {59'700, 1, -300}, {99, 200, -1}, {0, 0, 2}}) {
+    DataView view = whole;
+    view.x.values = static_cast<const float*>(whole.x.values) + start;
+    view.x.columns = 100;
+    view.x.row_stride = row_stride;
+    view.x.column_stride = column_stride;
+    for (const RowRange range : {RowRange{7, 1}, {0, 300}}) {
+      const emulation::CallCounts before = emulation::call_counts();
+      RowBuffer().assign(ViewSource(view), range, 1);
+      EXPECT_LE((emulation::call_counts() - before).waits, 2) << row_stride << ' ' << column_stride;
+    }
+  }
+}
+
+TEST_P(Counted, NoCallOfCublasSpansTwoBillionValues) {
+  constexpr std::int64_t kRows = 2100, kStride = 1 << 20;
+  const RowBuffer rows = make_rows({kRows, 8, 3});
+  const std::int64_t capacity = emulation::set_capacity(std::int64_t{16} << 30);
+  const gpu::DeviceScope scope(0);
+  void* spread = nullptr;
+  LRGPU_CHECK(cudaMalloc(&spread, 4 * kRows * kStride));
+  DataView view = rows.in_memory();
+  LRGPU_CHECK(cudaMemcpy2D(spread, 4 * kStride, view.x.values, 32, 32, kRows, cudaMemcpyDefault));
+  view.x = {kRows, 8, Element::float32, Memory::device, spread, kStride};
+  expect_same_pass(*Loaded(resources(), ViewSource(view)), *reference_on(rows));
+  LRGPU_CHECK(cudaFree(spread));
+  emulation::set_capacity(capacity);
+}
+
+TEST_P(Counted, DataOnAnotherGpuLeavesGpuZeroAlone) {
+  const RowBuffer rows = make_rows({50, 4});
+  DeviceCopies copies(1);
+  const DataView view = copies.of(rows);
+  Options options{.resources = resources(), .c = 1};
+  options.resources.stream = copies.stream();
+  // On a new thread, where the emulation refuses any call that would create a context.
+  EXPECT_EQ(
+      std::async(std::launch::async, [&] { return train(view, options); }).get().summary.device,
+      "gpu");
 }
 
 TEST_P(Counted, TheGpuIsTheChosenOneOrTheDatasOrTheRanks) {

@@ -1,4 +1,6 @@
 // The calls of the CUDA runtime that the project makes, defined against the toolkit's own header.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -9,12 +11,14 @@
 #include <utility>
 #include <vector>
 
+#include "tests/emulation/arena.h"
 #include "tests/emulation/emulation.h"
 #include "tests/emulation/simt.h"
 
 using WorkList = std::vector<std::function<void()>>;
 
 struct CUstream_st {
+  int device = -1;  // the default stream serves them all
   WorkList queued;
   std::optional<WorkList> recorded;
 };
@@ -36,6 +40,8 @@ struct Allocation {
 
 struct Machine {
   std::recursive_mutex mutex;
+  pid_t process = getpid();
+  Arena arena;
   std::vector<CUstream_st*> streams{new CUstream_st};  // the first is the default stream
   std::map<const char*, Allocation> allocations;
   std::map<const void*, int> shared_limits;
@@ -56,20 +62,56 @@ class Locked {
   std::scoped_lock<std::recursive_mutex> lock_{machine().mutex};
 };
 
-// -1 until it is set: on a GPU, work from such a thread would go to the wrong device.
-thread_local int current_device = -1;
+thread_local cudaError_t last_error = cudaSuccess;
+
+// One call of the runtime. It fails in a forked child and after a fault, and a failure stays this
+// thread's last error until that is asked for.
+template <class Body>
+cudaError_t call(const Body& body) {
+  const Locked machine;
+  cudaError_t status = cudaSuccess;
+  if (machine->process != getpid()) {
+    status = cudaErrorInitializationError;
+  } else if (defects.waits_until_fault == 0) {
+    for (CUstream_st* stream : machine->streams) *stream = {stream->device};
+    status = cudaErrorIllegalAddress;
+  } else if constexpr (std::is_void_v<decltype(body(machine))>) {
+    body(machine);
+  } else {
+    status = body(machine);
+  }
+  if (status != cudaSuccess) last_error = status;
+  return status;
+}
 
 CUstream_st& stream_of(cudaStream_t stream) {
-  return stream != nullptr ? *stream : *Locked()->streams.front();
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const bool named = stream == cudaStreamLegacy || stream == cudaStreamPerThread;
+  return stream == nullptr || named ? *Locked()->streams.front() : *stream;
+}
+
+void enqueue(cudaStream_t stream, std::function<void()> work) {
+  CUstream_st& own = stream_of(stream);
+  require(current_device() >= 0, "work was queued with no device set");
+  require(own.device < 0 || own.device == current_device(), "a stream of another device was used");
+  (own.recorded ? *own.recorded : own.queued).push_back(std::move(work));
 }
 
 void drain(CUstream_st& stream) {
+  if (stream.queued.empty()) return;
+  const Arena::Open open(Locked()->arena);
   for (const auto& work : std::exchange(stream.queued, {})) work();
 }
 
-void drain_all() {
-  const Locked machine;
-  for (CUstream_st* stream : machine->streams) drain(*stream);
+// For one stream, or for all.
+void wait(const Locked& machine, CUstream_st* only = nullptr) {
+  ++machine->counts.waits;
+  for (CUstream_st* stream : machine->streams) {
+    if (only != nullptr && stream != only) continue;
+    require(!stream->recorded, "a wait while a graph was being recorded");
+    drain(*stream);
+  }
+  if (defects.waits_until_fault > 0) --defects.waits_until_fault;
 }
 
 Allocation find(const void* pointer) {
@@ -84,39 +126,62 @@ Allocation find(const void* pointer) {
 }
 
 cudaError_t allocate(void** pointer, std::size_t bytes, cudaMemoryType type) {
-  const Locked machine;
-  require(current_device >= 0, "memory was allocated with no device set");
-  if (type == cudaMemoryTypeDevice) {
-    if (machine->in_use + static_cast<std::int64_t>(bytes) > machine->capacity) {
-      return cudaErrorMemoryAllocation;
+  return call([&](const Locked& machine) {
+    require(current_device() >= 0, "memory was allocated with no device set");
+    if (type == cudaMemoryTypeDevice) {
+      const bool fits = machine->in_use + static_cast<std::int64_t>(bytes) <= machine->capacity;
+      *pointer = fits ? machine->arena.allocate(bytes) : nullptr;
+      if (*pointer == nullptr) return cudaErrorMemoryAllocation;
+      machine->in_use += bytes;
+      machine->peak = std::max(machine->peak, machine->in_use);
+    } else {
+      if (posix_memalign(pointer, 256, bytes) != 0) return cudaErrorMemoryAllocation;
+      std::memset(*pointer, 0xff, bytes);  // NaN, or -1
     }
-    machine->in_use += bytes;
-    machine->peak = std::max(machine->peak, machine->in_use);
-  }
-  ++machine->counts.allocations;
-  if (posix_memalign(pointer, 256, bytes) != 0) return cudaErrorMemoryAllocation;
-  std::memset(*pointer, 0xff, bytes);  // NaN, or -1
-  machine->allocations[static_cast<char*>(*pointer)] = {bytes, type, current_device};
-  return cudaSuccess;
+    ++machine->counts.allocations;
+    machine->allocations[static_cast<char*>(*pointer)] = {bytes, type, current_device()};
+    return cudaSuccess;
+  });
 }
 
 cudaError_t release(void* pointer, cudaMemoryType type) {
-  const Locked machine;
-  const Allocation allocation = find(pointer);
-  require(allocation.type == type, "memory was freed by the wrong call");
-  drain_all();
-  if (type == cudaMemoryTypeDevice) machine->in_use -= allocation.bytes;
-  machine->allocations.erase(static_cast<char*>(pointer));
-  std::free(pointer);
-  return cudaSuccess;
+  return call([&](const Locked& machine) {
+    const Allocation allocation = find(pointer);
+    require(allocation.type == type, "memory was freed by the wrong call");
+    for (CUstream_st* stream : machine->streams) drain(*stream);
+    machine->allocations.erase(static_cast<char*>(pointer));
+    if (type == cudaMemoryTypeDevice) {
+      machine->in_use -= allocation.bytes;
+      machine->arena.release(pointer);
+    } else {
+      std::free(pointer);
+    }
+  });
 }
 
-void check_kind(void* to, const void* from, cudaMemcpyKind kind) {
-  if (kind == cudaMemcpyDefault) return;
-  const bool up = kind == cudaMemcpyHostToDevice;
-  require((find(to).type == cudaMemoryTypeDevice) == up &&
-              (find(from).type == cudaMemoryTypeDevice) != up,
-          "a copy's kind does not match its pointers");
+// Pageable memory is read as late as CUDA allows, and written before the call returns.
+cudaError_t copy(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
+                 std::size_t width, std::size_t height, cudaMemcpyKind kind, cudaStream_t stream,
+                 bool blocks) {
+  return call([&](const Locked& machine) {
+    const cudaMemoryType target = find(to).type, source = find(from).type;
+    const bool up = kind == cudaMemcpyHostToDevice;
+    require(kind == cudaMemcpyDefault ||
+                ((target == cudaMemoryTypeDevice) == up && (source == cudaMemoryTypeDevice) != up),
+            "a copy's kind does not match its pointers");
+    require(source != cudaMemoryTypeUnregistered || !stream_of(stream).recorded,
+            "a graph would keep a pointer to pageable memory");
+    if (width > to_pitch || width > from_pitch) return cudaErrorInvalidPitchValue;
+    if (target != cudaMemoryTypeDevice) machine->counts.bytes_to_host += width * height;
+    enqueue(stream, [=] {
+      for (std::size_t run = 0; run < height; ++run) {
+        std::memcpy(static_cast<char*>(to) + run * to_pitch,
+                    static_cast<const char*>(from) + run * from_pitch, width);
+      }
+    });
+    if (blocks || target == cudaMemoryTypeUnregistered) wait(machine, &stream_of(stream));
+    return cudaSuccess;
+  });
 }
 
 }  // namespace
@@ -126,20 +191,33 @@ void fail(const char* fault) {
   std::abort();
 }
 
-void enqueue(cudaStream_t stream, std::function<void()> work) {
-  const Locked machine;
-  require(current_device >= 0, "work was queued with no device set");
-  CUstream_st& own = stream_of(stream);
-  (own.recorded ? *own.recorded : own.queued).push_back(std::move(work));
-}
-
 void launch(cudaStream_t stream, const void* kernel, int blocks, int threads, int shared_bytes,
             std::function<void()> thread) {
-  require(blocks > 0 && threads > 0 && threads <= 1024 && threads % 32 == 0, "a bad grid");
-  require(shared_bytes <= std::max(48 << 10, Locked()->shared_limits[kernel]),
-          "too much shared memory");
-  enqueue(stream,
-          [=, thread = std::move(thread)] { run_grid(blocks, threads, shared_bytes, thread); });
+  call([&](const Locked& machine) {
+    require(blocks > 0 && threads > 0 && threads <= 1024 && threads % 32 == 0, "a bad grid");
+    require(shared_bytes <= std::max(48 << 10, machine->shared_limits[kernel]),
+            "too much shared memory");
+    ++machine->counts.launches;
+    enqueue(stream,
+            [=, thread = std::move(thread)] { run_grid(blocks, threads, shared_bytes, thread); });
+  });
+}
+
+cudaError_t call_library(cudaStream_t stream, std::function<void()> work) {
+  return call([&](const Locked& machine) {
+    ++machine->counts.library_calls;
+    enqueue(stream, std::move(work));
+  });
+}
+
+int& current_device() {
+  thread_local int device = -1;
+  return device;
+}
+
+cudaPointerAttributes describe_pointer(const void* pointer) {
+  const Allocation allocation = find(pointer);
+  return {allocation.type, allocation.device};
 }
 
 std::int64_t bytes_in_use() { return Locked()->in_use; }
@@ -148,25 +226,24 @@ void reset_peak() { Locked()->peak = bytes_in_use(); }
 std::int64_t set_capacity(std::int64_t bytes) { return std::exchange(Locked()->capacity, bytes); }
 CallCounts call_counts() { return Locked()->counts; }
 
-// The driver's contexts, as one more than the device's number.
-int get_context(void** context) {
-  *context = reinterpret_cast<void*>(current_device + 1L);  // NOLINT(performance-no-int-to-ptr)
-  return 0;
-}
-int set_context(void* context) {
-  current_device = static_cast<int>(reinterpret_cast<std::intptr_t>(context)) - 1;
-  return 0;
-}
-
 }  // namespace lrgpu::emulation
 
 using namespace lrgpu::emulation;
 
 // NOLINTBEGIN(readability-identifier-naming)
-cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
 const char* cudaGetErrorString(cudaError_t error) {
-  return error == cudaErrorMemoryAllocation ? "out of memory" : "an emulated failure";
+  switch (error) {
+    case cudaErrorMemoryAllocation:
+      return "out of memory";
+    case cudaErrorInitializationError:
+      return "initialization error";
+    case cudaErrorIllegalAddress:
+      return "an illegal memory access was encountered";
+    default:
+      return "an emulated failure";
+  }
 }
 
 cudaError_t cudaDriverGetVersion(int* version) {
@@ -174,49 +251,50 @@ cudaError_t cudaDriverGetVersion(int* version) {
   return cudaSuccess;
 }
 
+// It answers after a fault or a fork too, as a runtime that has the count at hand may.
 cudaError_t cudaGetDeviceCount(int* count) {
   *count = kDevices;
   return cudaSuccess;
 }
 
+// It needs no context, so it goes on working after a fault.
 cudaError_t cudaSetDevice(int device) {
-  if (device < 0 || device >= kDevices) return cudaErrorInvalidDevice;
-  current_device = device;
+  if (Locked()->process != getpid()) return last_error = cudaErrorInitializationError;
+  if (device < 0 || device >= kDevices) return last_error = cudaErrorInvalidDevice;
+  current_device() = device;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  *device = std::max(current_device, 0);
-  return cudaSuccess;
+  return call([&](const Locked&) { *device = std::max(current_device(), 0); });
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
-  if (attribute == cudaDevAttrMultiProcessorCount) {
-    *value = kMultiprocessors;
-  } else if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) {
-    *value = kSharedBytes;
-  } else {
-    return cudaErrorInvalidValue;
-  }
-  return cudaSuccess;
+  return call([&](const Locked&) {
+    const bool shared = attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin;
+    *value = shared ? kSharedBytes : kMultiprocessors;
+    return shared || attribute == cudaDevAttrMultiProcessorCount ? cudaSuccess
+                                                                 : cudaErrorInvalidValue;
+  });
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, const void* /*kernel*/) {
-  return cudaSuccess;
+  return call([](const Locked&) {});
 }
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
-  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize || value > kSharedBytes) {
-    return cudaErrorInvalidValue;
-  }
-  Locked()->shared_limits[kernel] = value;
-  return cudaSuccess;
+  return call([&](const Locked& machine) {
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize || value > kSharedBytes) {
+      return cudaErrorInvalidValue;
+    }
+    machine->shared_limits[kernel] = value;
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/,
                                                           int /*threads*/, size_t /*shared*/) {
-  *blocks = 2;
-  return cudaSuccess;
+  return call([&](const Locked&) { *blocks = 2; });
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
@@ -229,105 +307,90 @@ cudaError_t cudaFree(void* pointer) { return release(pointer, cudaMemoryTypeDevi
 cudaError_t cudaFreeHost(void* pointer) { return release(pointer, cudaMemoryTypeHost); }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  const Locked machine;
-  *total = machine->capacity;
-  *free = std::max<std::int64_t>(0, machine->capacity - machine->in_use);
-  return cudaSuccess;
+  return call([&](const Locked& machine) {
+    *total = machine->capacity;
+    *free = std::max<std::int64_t>(0, machine->capacity - machine->in_use);
+  });
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
-  const Allocation allocation = find(pointer);
-  attributes->type = allocation.type;
-  attributes->device = allocation.device;
-  return cudaSuccess;
+  require(current_device() >= 0, "a question about a pointer would create a context on GPU 0");
+  return call([&](const Locked&) { *attributes = describe_pointer(pointer); });
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  *stream = Locked()->streams.emplace_back(new CUstream_st);
-  return cudaSuccess;
+  return call([&](const Locked& machine) {
+    *stream = machine->streams.emplace_back(new CUstream_st{current_device()});
+  });
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  const Locked machine;
-  drain(*stream);
-  std::erase(machine->streams, stream);
-  delete stream;
-  return cudaSuccess;
+  return call([&](const Locked& machine) {
+    drain(*stream);
+    std::erase(machine->streams, stream);
+    delete stream;
+  });
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  bool idle = false;
+  const cudaError_t status = call([&](const Locked&) { idle = stream_of(stream).queued.empty(); });
+  return status == cudaSuccess && !idle ? cudaErrorNotReady : status;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  const Locked machine;
-  require(!stream_of(stream).recorded, "a wait while a graph was being recorded");
-  ++machine->counts.waits;
-  drain(stream_of(stream));
-  return cudaSuccess;
+  return call([&](const Locked& machine) { wait(machine, &stream_of(stream)); });
 }
 
 cudaError_t cudaDeviceSynchronize() {
-  const Locked machine;
-  for (cudaStream_t stream : machine->streams) cudaStreamSynchronize(stream);
-  return cudaSuccess;
+  return call([](const Locked& machine) { wait(machine); });
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
-  require(find(to).type == cudaMemoryTypeDevice, "a memset of host memory");
-  enqueue(stream, [=] { std::memset(to, value, bytes); });
-  return cudaSuccess;
+  return call([&](const Locked&) {
+    require(find(to).type == cudaMemoryTypeDevice, "a memset of host memory");
+    enqueue(stream, [=] { std::memset(to, value, bytes); });
+  });
 }
 
-// As in CUDA, pageable memory is read at once, and written before the call returns.
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  check_kind(to, from, kind);
-  if (find(from).type == cudaMemoryTypeUnregistered) {
-    require(!stream_of(stream).recorded, "a graph would keep a pointer to pageable memory");
-    const auto* first = static_cast<const char*>(from);
-    enqueue(stream, [to, staged = std::vector(first, first + bytes)] {
-      std::memcpy(to, staged.data(), staged.size());
-    });
-  } else {
-    enqueue(stream, [=] { std::memcpy(to, from, bytes); });
-  }
-  return find(to).type == cudaMemoryTypeUnregistered ? cudaStreamSynchronize(stream) : cudaSuccess;
+  return copy(to, bytes, from, bytes, bytes, 1, kind, stream, false);
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  cudaMemcpyAsync(to, from, bytes, kind, nullptr);
-  return cudaStreamSynchronize(nullptr);
+  return copy(to, bytes, from, bytes, bytes, 1, kind, nullptr, true);
 }
 
 cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
                          size_t width, size_t height, cudaMemcpyKind kind) {
-  if (width > to_pitch || width > from_pitch) return cudaErrorInvalidPitchValue;
-  for (size_t run = 0; run < height; ++run) {
-    cudaMemcpy(static_cast<char*>(to) + run * to_pitch,
-               static_cast<const char*>(from) + run * from_pitch, width, kind);
-  }
-  return cudaSuccess;
+  return copy(to, to_pitch, from, from_pitch, width, height, kind, nullptr, true);
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-  if (stream == nullptr) return cudaErrorStreamCaptureUnsupported;
-  const Locked machine;
-  stream->recorded.emplace();
-  return cudaSuccess;
+  return call([&](const Locked&) {
+    if (stream_of(stream).device < 0) return cudaErrorStreamCaptureUnsupported;
+    stream->recorded.emplace();
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  const Locked machine;
-  *graph = new CUgraph_st{*std::exchange(stream->recorded, std::nullopt)};
-  return cudaSuccess;
+  return call([&](const Locked&) {
+    *graph = new CUgraph_st{*std::exchange(stream->recorded, std::nullopt)};
+  });
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* steps, cudaGraph_t graph,
                                           unsigned long long /*flags*/) {
-  *steps = new CUgraphExec_st{graph->work};
-  return cudaSuccess;
+  return call([&](const Locked&) { *steps = new CUgraphExec_st{graph->work}; });
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t steps, cudaStream_t stream) {
-  for (const auto& work : steps->work) enqueue(stream, work);
-  return cudaSuccess;
+  return call([&](const Locked& machine) {
+    ++machine->counts.launches;
+    for (const auto& work : steps->work) enqueue(stream, work);
+  });
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {

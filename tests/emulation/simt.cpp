@@ -141,7 +141,7 @@ void run_grid(int blocks, int threads, int shared_bytes, const std::function<voi
 
 void block_barrier() { fibers[thread_index.x].yield(State::at_barrier); }
 
-std::uint64_t shuffle(std::uint64_t bits, unsigned source_lane) {
+std::uint64_t shuffle_bits(std::uint64_t bits, unsigned source_lane) {
   auto& values = offered[shuffle_round];
   values[thread_index.x % kWarp] = bits;
   fibers[thread_index.x].yield(State::at_shuffle);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <functional>
 
 namespace lrgpu::emulation {
@@ -17,7 +18,16 @@ void run_grid(int blocks, int threads, int shared_bytes, const std::function<voi
 
 // For the running thread.
 void block_barrier();
-std::uint64_t shuffle(std::uint64_t bits, unsigned source_lane);
+std::uint64_t shuffle_bits(std::uint64_t bits, unsigned source_lane);
 unsigned* dynamic_shared();
+
+template <class V>
+V shuffle(V value, unsigned source_lane) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = shuffle_bits(bits, source_lane);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
 
 }  // namespace lrgpu::emulation

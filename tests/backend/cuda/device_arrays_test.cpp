@@ -63,7 +63,10 @@ TEST_P(DeviceArrays, MayHaveAnyStridesAndAlignment) {
                                 {1, 0, 1, kRows},
                                 {6, 900, -8, 1},
                                 {6, 0, 0, 1},
-                                {6, 50, 7, -1}}) {
+                                {6, 50, 7, -1},
+                                {6, 69, -1, kRows},
+                                {6, 9000, -100, -3},
+                                {6, 0, 5, 0}}) {
       SCOPED_TRACE(testing::PrintToString(
           std::array{layout.columns, layout.start, layout.row_stride, layout.column_stride}));
       const auto laid_out = [&](DataView view) {
@@ -99,6 +102,27 @@ TEST_P(DeviceArrays, ReceivePredictions) {
   Loaded(after(copies), source)->predict(theta, Prediction::probabilities, out);
   LRGPU_CHECK(cudaMemcpy(actual.data(), out, 600 * sizeof(double), cudaMemcpyDeviceToHost));
   EXPECT_TRUE(close(actual, expected, 1e-12));
+}
+
+TEST_P(DeviceArrays, AValueThatIsNotFiniteIsAnErrorInPredictions) {
+  const Model model = train(make_rows({50, 3}).in_memory(), {.c = 1}).model;
+  for (const double density : {1.0, 0.9}) {
+    for (const float bad : {NAN, INFINITY}) {
+      RowBuffer rows = make_rows({100, 3, 2, {}, density});
+      static_cast<float*>(rows.arrays().values)[rows.entries_before(57)] = bad;
+      DeviceCopies copies;
+      const DataView view = copies.of(rows);
+      double* out = copies.of(std::vector<double>(200).data(), 200);
+      for (const Prediction what : {Prediction::margins, Prediction::probabilities}) {
+        try {
+          predict(model, view, what, out, after(copies));
+          ADD_FAILURE() << bad << " was taken";
+        } catch (const BadValue& error) {
+          EXPECT_EQ(error.row, 57);
+        }
+      }
+    }
+  }
 }
 
 TEST_P(DeviceArrays, BadSparseRowsAreRefusedByNumber) {

@@ -33,7 +33,8 @@ class DeviceCopies {
     const auto* bytes = reinterpret_cast<const std::byte*>(host);
     Copy& copy = copies_.emplace_back(nullptr, std::vector(bytes, bytes + count * sizeof(T)));
     LRGPU_CHECK(cudaMalloc(&copy.device, copy.bytes.size()));
-    LRGPU_CHECK(cudaMemcpyAsync(copy.device, host, copy.bytes.size(), cudaMemcpyDefault, stream_));
+    LRGPU_CHECK(cudaMemcpyAsync(copy.device, copy.bytes.data(), copy.bytes.size(),
+                                cudaMemcpyDefault, stream_));
     return static_cast<T*>(copy.device);
   }
 

@@ -4,14 +4,15 @@
 #include <thrust/system/cpp/execution_policy.h>
 
 #include "kernels/runtime/queue.h"
+#include "tests/emulation/emulation.h"
 
 namespace lrgpu::gpu {
 
-// On the CPU Thrust runs at once, so what is queued must run first.
-template <class Allocator>
-auto thrust_policy(const Queue& queue, Allocator& allocator) {
+// Thrust's results come back at once on the CPU, so each use counts as a wait.
+template <class Allocator, class F>
+void with_thrust_policy(const Queue& queue, Allocator& allocator, F f) {
+  LRGPU_CHECK(emulation::call_library(queue.stream(), [&] { f(thrust::cpp::par(allocator)); }));
   LRGPU_CHECK(cudaStreamSynchronize(queue.stream()));
-  return thrust::cpp::par(allocator);
 }
 
 }  // namespace lrgpu::gpu

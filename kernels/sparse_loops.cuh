@@ -1,4 +1,4 @@
-// Loops over the stored values of dense or sparse rows, with a few lanes of a warp to each row.
+// Loops over the stored values of sparse rows, with a few lanes of a warp to each row.
 #pragma once
 
 #include <bit>
@@ -33,7 +33,7 @@ __device__ __forceinline__ void visit_row(const DeviceRows& rows, std::int64_t i
     for (int n = 0; n < kLoadsInFlight; ++n) {
       const unsigned at = base + n * lanes;
       value[n] = at < length ? __ldg(values + at) : T{0};
-      column[n] = at < length && rows.sparse() ? __ldg(rows.column_indices + begin + at) : at;
+      column[n] = at < length ? __ldg(rows.column_indices + begin + at) : 0;
     }
 #pragma unroll
     for (int n = 0; n < kLoadsInFlight; ++n) {
@@ -62,7 +62,7 @@ void for_each_value(const Queue& queue, const DeviceRows& rows, F f) {
 
 template <class T, class Real, class Term, class Finish>
 __global__ void __launch_bounds__(kBlock)
-    sum_rows_kernel(DeviceRows rows, int lanes, int outputs, Term term, Finish finish) {
+    sparse_row_sums_kernel(DeviceRows rows, int lanes, int outputs, Term term, Finish finish) {
   const int lane = threadIdx.x % lanes, group = threadIdx.x / lanes, groups = kBlock / lanes;
   const std::int64_t step = std::int64_t{gridDim.x} * groups;
   for (std::int64_t base = std::int64_t{blockIdx.x} * groups; base < rows.count; base += step) {
@@ -80,10 +80,11 @@ __global__ void __launch_bounds__(kBlock)
 
 // finish(i, k, the sum of term(value, column, k) over position i) for each k below `outputs`.
 template <class T, class Real, class Term, class Finish>
-void sum_rows(const Queue& queue, const DeviceRows& rows, int outputs, Term term, Finish finish) {
+void sum_sparse_rows(const Queue& queue, const DeviceRows& rows, int outputs, Term term,
+                     Finish finish) {
   const int lanes = lanes_for(rows.mean_length);
   launch(queue, grid_for(queue, rows.count, kBlock / lanes, 32), kBlock, 0,
-         sum_rows_kernel<T, Real, Term, Finish>, rows, lanes, outputs, term, finish);
+         sparse_row_sums_kernel<T, Real, Term, Finish>, rows, lanes, outputs, term, finish);
 }
 
 }  // namespace lrgpu::gpu
