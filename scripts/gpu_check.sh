@@ -1,12 +1,13 @@
 #!/bin/bash
-# Tests and times the GPU back end on a real GPU, in under 5 minutes, and prints one table.
+# Tests and times the GPU back end on a real GPU, in about 5 minutes, and prints one table.
 # Run it from the archive that scripts/pack_gpu_check.sh makes. It needs no network.
 #
 #   scripts/gpu_check.sh [LOG_FOLDER]    (gpu_check_logs)
 #
 # SCALE=0.1 shrinks the timed problems; at full size they take 8 GB of GPU memory, 16 GB of host
-# memory and 4 GB in $TMPDIR. It exits with 1 if a check fails or cannot run. Times are reported
-# beside their targets, which are for an H200, and do not decide the exit code.
+# memory and 4 GB in $TMPDIR. It exits with 1 if a check fails or cannot run, except that a sanitizer
+# that this host lacks or refuses is skipped. Times are reported beside their targets, which are for
+# an H200, and do not decide the exit code.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 bin=$root/bin
@@ -24,13 +25,19 @@ PATH=$PATH:/usr/local/cuda/bin
 
 row() { printf '%-38s %-8s %s\n' "$1" "$2" "$3"; }
 
+unsupported='Device not supported\|debugger interface'
+
 # check NAME SECONDS COMMAND...: runs it with a time limit, and prints its row.
 check() {
   local name=$1 limit=$2 log=$logs/${1// /_}.log start=$EPOCHREALTIME
   timeout -k 5 "$limit" "${@:3}" >"$log" 2>&1
   local status=$? seconds
   seconds=$(awk -v a="${start/,/.}" -v b="${EPOCHREALTIME/,/.}" 'BEGIN { printf "%.2f", b - a }')
+  if [[ $3 == compute-sanitizer ]] && { ((status == 127)) || grep -q "$unsupported" "$log"; }; then
+    status=skipped
+  fi
   case $status in
+    skipped) row "$name" skipped "this host cannot run $3; see $log" ;;
     0) row "$name" ok "$seconds s${target:+ (target $target s)}" ;;
     124 | 137) row "$name" FAILED "not done in $limit s; see $log" ;;
     127) row "$name" FAILED "$3 is missing" ;;
@@ -39,34 +46,36 @@ check() {
 }
 
 sanitize() {
-  check "$1" 100 compute-sanitizer --tool "$1" --error-exitcode 1 \
+  LRGPU_SMALL_TESTS=1 check "$1" 400 compute-sanitizer --tool "$1" --error-exitcode 1 \
     "$bin/backend_tests" --gtest_filter="$2"
 }
 
-# These are not timed, so they share the GPU.
+# These are not timed, so they share the GPU. The limits only end a hang: they allow for a T4.
 correctness() {
-  check "back-end tests" 100 "$bin/backend_tests" --gtest_filter='*/gpu_*' &
-  check "solver tests" 100 "$bin/solvers_tests" --gtest_filter='*/gpu_*' &
+  local largest='*PastTwoBillionValues/gpu_*'  # 8.7 GB, so it runs alone
+  check "back-end tests" 400 "$bin/backend_tests" --gtest_filter='*/gpu_*:LibrarySearch.*' &
+  check "solver tests" 400 "$bin/solvers_tests" --gtest_filter="*/gpu_*-$largest" &
   local kernels='Pass.*Tiling/gpu_single_pass:Sums.MatchTheReference/gpu_single_pass'
   sanitize memcheck "$kernels:Samples.*/gpu_*:Pass.Descent*/gpu_*:DeviceArrays.May*/gpu_*" &
   sanitize racecheck "Pass.*Tiling/gpu_single_pass:DeviceArrays.AreUsed*/gpu_single_pass" &
-  check "Python with GPU arrays" 100 \
-    "$root/scripts/gpu_check_python.sh" "$root/liblrgpu.a" "$root/lib" &
   wait
+  check "Python with GPU arrays" 600 \
+    "$root/scripts/gpu_check_python.sh" "$root/liblrgpu.a" "$root/lib" -v
+  check "2^31 values" 300 "$bin/solvers_tests" --gtest_filter="$largest"
 }
 
 whole_process() {
   local rows train=("$bin/lr_gpu" --data "$scratch/big.bin" --model "$scratch/model.json"
     --iters 5000 --device gpu)
   rows=$(awk -v scale="$scale" 'BEGIN { printf "%d", 10000000 * scale }')
-  check "generate big.bin" 20 "$bin/lr_gpu" generate --rows "$rows" --cols 100 --out "$scratch/big.bin"
-  target=0.8 check "train, whole process" 10 "${train[@]}"
-  target=5.8 check "5000 steps of gd, whole process" 20 "${train[@]}" --solver gd
+  check "generate big.bin" 120 "$bin/lr_gpu" generate --rows "$rows" --cols 100 --out "$scratch/big.bin"
+  target=0.8 check "train, whole process" 60 "${train[@]}"
+  target=5.8 check "5000 steps of gd, whole process" 180 "${train[@]}" --solver gd
   rm -f "$scratch/big.bin"
 }
 
 benchmarks() {
-  check benchmarks 135 "$bin/lr_gpu_bench" --scale="$scale" --benchmark_filter=/gpu \
+  check benchmarks 900 "$bin/lr_gpu_bench" --scale="$scale" --benchmark_filter=/gpu \
     --benchmark_color=false
   awk '
     BEGIN {

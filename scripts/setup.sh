@@ -1,13 +1,22 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds build/lr_gpu, generates big.bin and trains on it.
+# Installs what is missing, builds build/lr_gpu for this machine's GPUs (or for those in $CUDAARCHS),
+# generates big.bin and trains on it.
 # At 1 GB, that is about the least data for which the program starts a GPU.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/install_dependencies.sh
 
 install_packages "${build_packages[@]}"
-if command -v nvidia-smi >/dev/null; then install_cuda; fi
-cmake --preset release
+options=(-DLRGPU_CUDA=ON)
+if [[ -n $(ask_driver driver_version) ]]; then
+  if ! install_cuda; then
+    echo "Building for the CPU alone" >&2
+    options=(-DLRGPU_CUDA=OFF)
+  elif ! grep -qs "^CUDAToolkit_NVCC_EXECUTABLE:.*=$CUDAToolkit_ROOT/" build/CMakeCache.txt; then
+    options+=(--fresh)  # CMake would keep the toolkit of an earlier build
+  fi
+fi
+CUDAARCHS=${CUDAARCHS:-$(gpu_architectures)} cmake --preset release "${options[@]}"
 cmake --build build --target lr_gpu
 [[ -e big.bin ]] || build/lr_gpu generate --rows 2500000 --cols 100 --out big.bin
 build/lr_gpu --data big.bin --iters 5000
