@@ -108,6 +108,8 @@ void translate(const std::exception_ptr& exception, void* payload) {
     PyErr_SetString(types.other_rank, error.what());
   } catch (const GpuUnavailable& error) {
     PyErr_Format(PyExc_RuntimeError, "no GPU can be used: %s", error.what());
+  } catch (const GpuError& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
   } catch (const Error& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
   }

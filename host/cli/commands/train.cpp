@@ -108,7 +108,8 @@ bool print_outcome(const TrainingResult& result, const std::string& kept) {
     // The summary would have said these.
     if (result.fit.model.separation) print_note(separation_notice(result.fit.model));
     if (!arguments.quiet && !result.fit.summary.why_no_gpu.empty())
-      print_note("Fitted on the CPU; " + why_cpu(result));
+      print_note(std::string("Fitted on the ") +
+                 (result.fit.summary.device == "gpu" ? "GPU; " : "CPU; ") + why_cpu(result));
     if (!arguments.quiet) print_notes(result.problem.notes);
     if (!kept.empty()) print_note(kept_notice);
     if (arguments.json) text = training_json(result);

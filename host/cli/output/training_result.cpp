@@ -142,6 +142,7 @@ std::string status_warning(const TrainingResult& result) {
 
 std::string why_cpu(const TrainingResult& result) {
   const Summary& summary = result.fit.summary;
+  if (summary.device == "gpu") return summary.why_no_gpu;  // why not its first pipeline
   if (summary.device != "cpu" || result.arguments.options.resources.device != Device::automatic) {
     return "";
   }

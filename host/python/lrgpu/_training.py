@@ -64,7 +64,7 @@ def _has_gpu_driver() -> bool:
 def warn_of_fit(model: Model, info: dict[str, Any], solver: str = "lbfgs") -> None:
     """Warns of a fit that fell short of the optimum, or that could not use this machine's GPU."""
     if info["why_no_gpu"] and _has_gpu_driver():
-        warn(f"lrgpu fitted on the CPU: {info['why_no_gpu']}.", RuntimeWarning)
+        warn(f"lrgpu fitted on the {info['device'].upper()}: {info['why_no_gpu']}.", RuntimeWarning)
     status, separation = info["status"], model.separation
     if status == "separated" and separation:
         cause = (
