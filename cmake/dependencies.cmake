@@ -19,6 +19,7 @@ lrgpu_need(ZLIB ZLIB_FOUND zlib1g-dev)
 lrgpu_need(BZip2 BZIP2_FOUND libbz2-dev)
 lrgpu_need(LibLZMA LIBLZMA_FOUND liblzma-dev)
 lrgpu_need(zstd zstd_FOUND libzstd-dev CONFIG)
+lrgpu_need(Iconv Iconv_FOUND libc6-dev)  # part of glibc, but conda-forge has a library of its own
 
 if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
@@ -30,5 +31,5 @@ endif()
 
 set(LRGPU_CODECS ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA zstd::libzstd_shared)
 set(LRGPU_LINKED TBB::tbb Threads::Threads hwy::hwy fmt::fmt ${LRGPU_CODECS}
-  ${CMAKE_DL_LIBS})
+  Iconv::Iconv ${CMAKE_DL_LIBS})
 set(LRGPU_HEADER_ONLY Eigen3::Eigen nlohmann_json::nlohmann_json FastFloat::fast_float)
