@@ -119,12 +119,14 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>),
   constexpr int E = kPackSize<T>, kGroups = kBlockFor<Real, Lanes> / Lanes;
   // Neighbouring lanes take one row each for exp and log, instead of all doing every row.
   constexpr int kOwners = Lanes < Rows ? Lanes : Rows, kTurns = Rows / kOwners;
-  // The next lanes repeat the owners' work, so they can keep the held rows' scores in the registers
-  // where the owners keep the trained rows'.
-  constexpr bool kHeldApart = !Plain && Lanes > kOwners;
-  constexpr int kKeptSums = Plain || kHeldApart ? kRowSums - 2 : kRowSums;
+  // The next lanes repeat the owners' work, so each set of lanes keeps only a share of the sums.
+  // That saves registers and float64 additions. Plain rows have no held scores.
+  constexpr int kLiveSums = Plain ? kRowSums - 2 : kRowSums;
+  constexpr int kShares = Lanes / kOwners < kLiveSums ? Lanes / kOwners : kLiveSums;
+  constexpr int kKeptSums = (kLiveSums + kShares - 1) / kShares;
   static_assert(kTurns * kOwners == Rows && (kOwners & (kOwners - 1)) == 0);
   const int lane = threadIdx.x % Lanes, group = threadIdx.x / Lanes, owner = lane % kOwners;
+  const int share = lane / kOwners;
 
   Real coefficient[Packs][E], gradient[Packs][E] = {};
 #pragma unroll
@@ -136,13 +138,13 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>),
     }
   }
   const Real intercept = theta[rows.columns];
-  double sums[kRowSums] = {};
+  double kept[kKeptSums] = {};
 
   int parity = 0;
   const std::int64_t step = std::int64_t{gridDim.x} * kGroups * Rows;
   for (std::int64_t base = std::int64_t{blockIdx.x} * kGroups * Rows; base < rows.count;
        base += step, parity ^= 1) {
-    // Positions past the end repeat the last row with no weight, so that no load needs a branch.
+    // Positions past the end take the last row's address and no weight, which saves branches.
     const int last = rows.count - base < kGroups * Rows ? rows.count - 1 - base : kGroups * Rows;
     const auto clamp = [&](int n) { return n < last ? n : last; };
     const T* values = static_cast<const T*>(rows.values);
@@ -170,8 +172,9 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>),
 #pragma unroll
     for (int t = 0; t < kTurns; ++t) {
       const int n = (t * kOwners + owner) * kGroups + group;
-      owned[t] = BinaryRow<Real>::load(rows, base + clamp(n),
-                                       select<kOwners>(row, t * kOwners, owner), held_out);
+      if (!Plain && n > last) continue;
+      const std::int64_t own_row = select<kOwners>(row, t * kOwners, owner);
+      owned[t] = BinaryRow<Real>::load(rows, base + clamp(n), own_row, held_out);
       if (n > last) owned[t].weight = 0;
     }
 
@@ -187,7 +190,7 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>),
     sum_over_lanes<Lanes>(z, parity);
 
     // A step's few rows are added up before they go to float64, which most GPUs do slowly.
-    Real step_sums[kRowSums] = {};
+    Real step_sums[2 * kRowSums] = {};  // the shares may reach past the last sum
 #pragma unroll
     for (int t = 0; t < kTurns; ++t) {
       const Real margin = select<kOwners>(z, t * kOwners, owner) + intercept;
@@ -203,26 +206,29 @@ __global__ void __launch_bounds__((kBlockFor<Real, Lanes>),
         }
       }
     }
-    if (kHeldApart && lane >= kOwners) {
-      step_sums[1] = step_sums[3];
-      step_sums[2] = step_sums[4];
-    }
 #pragma unroll
-    for (int n = 0; n < kKeptSums; ++n) sums[n] += step_sums[n];
+    for (int n = 0; n < kKeptSums; ++n) kept[n] += select<kShares>(step_sums, n * kShares, share);
   }
 
   double* line = partials + std::int64_t{blockIdx.x} * (rows.columns + kRowSums);
   store_gradient<Lanes>(gradient, rows, line);
-  if constexpr (kHeldApart) {
-    sums[3] = sums[1];
-    sums[4] = sums[2];
-  }
+  double sums[kRowSums] = {};
 #pragma unroll
-  for (int n = 0; n < kRowSums; ++n) {
-    if (lane / kOwners != (kHeldApart && n >= 3 ? 1 : 0)) sums[n] = 0;
-  }
+  for (int n = 0; n < kLiveSums; ++n) sums[n] = share == n % kShares ? kept[n / kShares] : 0;
   const double total = block_totals<kBlockFor<Real, Lanes>>(sums);
   if (threadIdx.x < kRowSums) line[rows.columns + threadIdx.x] = total;
+}
+
+template <class T, class Real, int Lanes, int Packs, int Rows, bool Plain>
+void launch_pass(Queue& queue, const DeviceRows& rows, const Models& model) {
+  constexpr int kThreads = kBlockFor<Real, Lanes>;
+  auto* kernel = single_pass_kernel<T, Real, Lanes, Packs, Rows, Plain>;
+  const int blocks =
+      grid_for(queue, rows.count, kThreads / Lanes * Rows, resident_blocks(kernel, kThreads));
+  const std::int64_t width = rows.columns + kRowSums;
+  const auto partials = queue.array<double>(blocks * width);
+  launch(queue, blocks, kThreads, 0, kernel, rows, model.theta, model.held_out[0], partials.data());
+  sum_lines(queue, partials.data(), blocks, width, Store{model.sums, 1 / rows.weight_scale});
 }
 
 template <class T, class Real, std::size_t Index = 0>
@@ -234,19 +240,14 @@ void launch_tiling(Queue& queue, const DeviceRows& rows, const Models& model) {
       return;
     }
   }
-  constexpr int kThreads = kBlockFor<Real, kTiling.lanes>;
-  auto* kernel = single_pass_kernel<T, Real, kTiling.lanes, kTiling.packs, kTiling.rows, false>;
-  if constexpr (sizeof(Real) == 4) {  // float64 is bound by exp and log, not by these branches
+  if constexpr (sizeof(Real) == 4) {  // float64 is bound by exp and log, not by branches
     if (is_plain(rows, model.held_out[0])) {
-      kernel = single_pass_kernel<T, Real, kTiling.lanes, kTiling.packs, kTiling.rows, true>;
+      launch_pass<T, Real, kTiling.lanes, kTiling.packs, kTiling.rows, true>(queue, rows, model);
+      return;
     }
   }
-  const int blocks = grid_for(queue, rows.count, kThreads / kTiling.lanes * kTiling.rows,
-                              resident_blocks(kernel, kThreads));
-  const std::int64_t width = rows.columns + kRowSums;
-  const auto partials = queue.array<double>(blocks * width);
-  launch(queue, blocks, kThreads, 0, kernel, rows, model.theta, model.held_out[0], partials.data());
-  sum_lines(queue, partials.data(), blocks, width, Store{model.sums, 1 / rows.weight_scale});
+  constexpr Tiling kGeneral = sizeof(Real) == 4 ? for_general_rows(kTiling) : kTiling;
+  launch_pass<T, Real, kGeneral.lanes, kGeneral.packs, kGeneral.rows, false>(queue, rows, model);
 }
 
 }  // namespace

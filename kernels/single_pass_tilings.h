@@ -39,6 +39,11 @@ constexpr std::array<Tiling, 20> kFloat32Tilings{{
     {512, 8, 1},  // up to 16384 columns; tuned at 16384
 }};
 
+// Beside weights, offsets or a sample's row numbers, {256, 8, 1} spills before sm_90.
+constexpr Tiling for_general_rows(Tiling tiling) {
+  return tiling.lanes == 256 && tiling.packs == 8 ? Tiling{512, 4, 2} : tiling;
+}
+
 // Float64 sums take twice the registers, and exp and log cost far more, so a lane holds fewer
 // packs of more rows. Chosen from register counts, not timed.
 constexpr std::array<Tiling, 11> kFloat64Tilings{{

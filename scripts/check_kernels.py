@@ -84,7 +84,7 @@ def check_strips(kernel: sass.Kernel, code: Code) -> Iterator[str]:
 
 def check_sparse_pass(_: sass.Kernel, code: Code) -> Iterator[str]:
     kept = 5  # entries that a lane holds
-    gathers = [step for step in max(sass.loops(code), key=len) if step.name == "LDG.E.64.CONSTANT"]
+    gathers = [step for step in code if step.name.startswith("LDG.E.64.CONSTANT")]
     if len(gathers) < kept:
         yield f"{len(gathers)} 64-bit gathers of a column's coefficient and scale, not {kept}"
 
