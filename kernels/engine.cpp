@@ -89,6 +89,7 @@ void start_gpu_early(const Resources& resources) {
       // Loading cuBLAS and creating the context each take about as long as an upload.
       const std::future<void> cublas = std::async(std::launch::async, gpu::load_cublas);
       gpu::WorkspaceLease workspace = gpu::lease_workspace(choice);
+      cublas.wait();
       workspace->blas.start();
       return workspace;
     } catch (const std::exception&) {

@@ -1,6 +1,5 @@
 #include "tests/emulation/arena.h"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -8,6 +7,14 @@
 #include <utility>
 
 #include "tests/emulation/emulation.h"
+
+// Null unless AddressSanitizer is linked.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" {
+[[gnu::weak]] void __asan_poison_memory_region(const volatile void* start, std::size_t bytes);
+[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* start, std::size_t bytes);
+}
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace lrgpu::emulation {
 namespace {
@@ -47,9 +54,9 @@ std::size_t Arena::end() const {
 }
 
 void Arena::set_poison(std::size_t first, std::size_t end, bool poisoned) const {
-  if (first >= kCheckedBytes) return;
-  ASAN_UNPOISON_MEMORY_REGION(start_ + first, std::min(end, kCheckedBytes) - first);
-  if (poisoned) ASAN_POISON_MEMORY_REGION(start_ + first, std::min(end, kCheckedBytes) - first);
+  const auto set = poisoned ? __asan_poison_memory_region : __asan_unpoison_memory_region;
+  if (set == nullptr || first >= kCheckedBytes) return;
+  set(start_ + first, std::min(end, kCheckedBytes) - first);
 }
 
 void* Arena::allocate(std::size_t bytes) {
