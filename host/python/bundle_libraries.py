@@ -54,8 +54,9 @@ def debian_licences(file: Path) -> list[Path]:
 
 def toolkit_licences(file: Path) -> list[Path]:
     """NVIDIA's installers put the text at the toolkit's root, and its wheels in their metadata."""
-    for folder in file.parents[:5]:
-        for pattern in "EULA.txt", "nvidia_cuda_runtime*.dist-info/**/License.txt":
+    in_wheel = "nvidia_cuda_runtime*/**/License.txt"
+    for folder in file.parents[:4]:
+        for pattern in "EULA.txt", in_wheel, f"dist-info/{in_wheel}":
             if found := sorted(folder.glob(pattern)):
                 return found
     return []
