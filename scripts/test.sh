@@ -28,10 +28,11 @@ build_and_test() {
   ctest --test-dir "$folder" --output-on-failure --parallel "$(nproc)"
 }
 
+# skl2onnx 1.20 cannot be imported beside scikit-learn 1.10, so it goes with the oldest.
 test_wheels() {
-  PYTHON=${NEWEST_PYTHON:-python3} ALSO='dask[array,dataframe,distributed] mpi4py skl2onnx
+  PYTHON=${NEWEST_PYTHON:-python3} ALSO='dask[array,dataframe,distributed] mpi4py
     jax==0.7.*;python_version>="3.11"' scripts/test_wheel.sh
-  PYTHON=${OLDEST_PYTHON:-python3} ALSO='scikit-learn==1.6.*' scripts/test_wheel.sh
+  PYTHON=${OLDEST_PYTHON:-python3} ALSO='scikit-learn==1.6.* skl2onnx' scripts/test_wheel.sh
 }
 
 stages=("$@")
