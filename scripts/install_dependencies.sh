@@ -36,3 +36,4 @@ use_ccache() {
 }
 
 source "$(dirname "${BASH_SOURCE[0]}")/install_cuda.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/install_arrow.sh"

@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 source scripts/install_dependencies.sh
 
 install_packages "${build_packages[@]}"
+install_arrow
 options=(-DLRGPU_CUDA=ON)
 if [[ -n $(ask_driver driver_version) ]]; then
   if ! install_cuda; then

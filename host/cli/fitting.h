@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/cli/options/arguments.h"
+#include "host/pipeline/dataset_fit.h"
 
 namespace lrgpu::cli {
 
@@ -19,12 +20,8 @@ struct Problem {
 // Checks the options first, and starts the GPU while the data is read.
 Problem open_problem(const Arguments& arguments);
 
-// As train(), with the data's names in the model and in errors.
-Fit fit_problem(const Problem& problem, const Options& options);
-
-void name_model(Model& model, const Dataset& data);
-
-// Throws the Error that names the value's file, row and column.
-[[noreturn]] void throw_located(const BadValue& bad, const Dataset& data);
+inline Fit fit_problem(const Problem& problem, const Options& options) {
+  return fit_dataset(problem.data, options);
+}
 
 }  // namespace lrgpu::cli

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <limits>
 #include <new>
+#include <sstream>
 
 #include "host/cli/job.h"
 #include "host/cli/options/arguments.h"
+#include "host/cli/options/flags.h"
 #include "host/cli/output/console.h"
 #include "host/cli/signals.h"
 #include "host/support/parallel.h"
@@ -62,7 +64,8 @@ Outcome attempt(std::span<char* const> words, std::unique_ptr<Job>& job) {
 }
 
 void print_error(const Outcome& outcome, std::string_view where = "") {
-  print_note(fmt::format("lr_gpu: error: {}{}", where, outcome.error));
+  std::istringstream lines(fmt::format("lr_gpu: error: {}{}", where, with_flags(outcome.error)));
+  for (std::string line; std::getline(lines, line);) print_note(line);
   if (outcome.code == kBadUsage) print_note("See 'lr_gpu --help'.");
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "host/support/ranks.h"
 #include "lrgpu/error.h"
@@ -9,15 +10,16 @@
 namespace lrgpu {
 namespace {
 
-struct Place {
-  std::int64_t row = -1;
-  std::int64_t column = 0;
-  double value = 0;
-};
-
 template <class T>
-Place find_in(const MatrixView& x, std::int64_t entries, double limit) {
+ValueAt find_in(const MatrixView& x, std::int64_t entries, double limit) {
   const T* values = static_cast<const T*>(x.values);
+  // Nearly always there is none, which a loop without a branch shows several times sooner.
+  const T bound = limit > std::numeric_limits<T>::max() ? std::numeric_limits<T>::infinity()
+                                                        : static_cast<T>(limit);
+  T suspects = 0;
+#pragma omp simd reduction(+ : suspects)
+  for (std::int64_t k = 0; k < entries; ++k) suspects += std::abs(values[k]) < bound ? T{0} : T{1};
+  if (suspects == 0) return {};
   const std::int64_t at =
       std::find_if(values, values + entries, [limit](T v) { return !(std::abs(v) < limit); }) -
       values;
@@ -28,16 +30,14 @@ Place find_in(const MatrixView& x, std::int64_t entries, double limit) {
   return {row, x.column_indices[at], values[at]};
 }
 
-Place find_bad_value(const RowSource& source, RowRange rows, double limit) {
+ValueAt find_first(const RowSource& source, RowRange rows, double limit) {
   const std::int64_t pieces = std::min(rows.count, source.shape_of(rows).bytes() / (8 << 20) + 1);
   RowBuffer buffer;
   for (std::int64_t index = 0; index < pieces; ++index) {
     RowRange piece = share(rows.count, index, pieces);
     piece.first += rows.first;
     buffer.assign(source, piece, 1);
-    Place place = with_element(buffer.shape().element, [&]<class T>(T) {
-      return find_in<T>(buffer.in_memory().x, buffer.shape().entries, limit);
-    });
+    ValueAt place = find_bad_value(buffer, limit);
     if (place.row < 0) continue;
     place.row += piece.first;
     return place;
@@ -47,10 +47,16 @@ Place find_bad_value(const RowSource& source, RowRange rows, double limit) {
 
 }  // namespace
 
+ValueAt find_bad_value(const RowBuffer& rows, double limit) {
+  return with_element(rows.shape().element, [&]<class T>(T) {
+    return find_in<T>(rows.in_memory().x, rows.shape().entries, limit);
+  });
+}
+
 void throw_first_bad_value(const RowSource& source, RowRange rows, double limit,
                            Communicator* ranks) {
-  const Place own = find_bad_value(source, rows, limit);
-  const std::vector<Place> all = gather_values(ranks, own);
+  const ValueAt own = find_first(source, rows, limit);
+  const std::vector<ValueAt> all = gather_values(ranks, own);
   if (own.row >= 0) throw BadValue(own.row, own.column, own.value);
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     const auto [row, column, value] = all[rank];

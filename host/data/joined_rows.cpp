@@ -13,10 +13,12 @@ T* advanced(T* array, std::int64_t count) {
 
 class JoinedRows : public RowSource {
  public:
-  JoinedRows(std::vector<JoinedPart> parts, int classes) : shape_(parts.front().rows->shape()) {
+  JoinedRows(std::vector<JoinedPart> parts, int classes, bool has_folds)
+      : shape_(parts.front().rows->shape()) {
     shape_.rows = shape_.entries = 0;
     shape_.classes = classes;
     shape_.has_labels = true;
+    shape_.has_folds = has_folds;
     for (JoinedPart& part : parts) {
       const Shape shape = part.rows->shape();
       if (shape.rows == 0) continue;
@@ -63,6 +65,9 @@ class JoinedRows : public RowSource {
       } else if (labels != nullptr && !part.classes.empty()) {
         for (std::int64_t i = 0; i < own.count; ++i) labels[i] = part.classes[labels[i]];
       }
+      if (into.folds != nullptr && !part.folds.empty()) {
+        std::copy_n(&part.folds[own.first], own.count, into.folds + done);
+      }
       done += own.count;
     }
   }
@@ -89,6 +94,7 @@ class JoinedRows : public RowSource {
     view.classes = shape_.classes;
     if (!part.classes.empty()) view.labels = nullptr;
     if (!part.labels.empty()) view.labels = part.labels.data();
+    if (!part.folds.empty()) view.folds = part.folds.data();
     return view;
   }
 
@@ -98,8 +104,8 @@ class JoinedRows : public RowSource {
 
 }  // namespace
 
-std::unique_ptr<RowSource> join_rows(std::vector<JoinedPart> parts, int classes) {
-  return std::make_unique<JoinedRows>(std::move(parts), classes);
+std::unique_ptr<RowSource> join_rows(std::vector<JoinedPart> parts, int classes, bool has_folds) {
+  return std::make_unique<JoinedRows>(std::move(parts), classes, has_folds);
 }
 
 }  // namespace lrgpu

@@ -1,4 +1,4 @@
-// Reads a source piece by piece, for the writers of the binary formats.
+// Reads a source piece by piece.
 #pragma once
 
 #include <algorithm>

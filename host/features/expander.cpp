@@ -3,35 +3,161 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
-#include "host/table/feature_names.h"
-#include "host/table/values.h"
+#include "host/support/text.h"
+#include "host/table/spline.h"
 #include "lrgpu/error.h"
 
 namespace lrgpu {
 
 using Role = Column::Role;
+using Kind = Term::Kind;
 
-Expander::Expander(const Schema& schema, std::vector<Feed> feeds, std::int64_t width,
-                   std::vector<std::int32_t> classes, double sparse_entries)
-    : schema_(schema),
-      width_(width),
-      classes_(std::move(classes)),
-      features_(static_cast<std::int64_t>(feature_count(schema))) {
-  for (std::size_t j = 0; j < schema.columns.size(); ++j) {
-    const Column& column = schema.columns[j];
-    if (column.role == Role::offset) {
-      ++offsets_;
-    } else if (width_of(column) == 0) {
-      continue;
+// Expands one row after another into a block.
+class Expander::Row {
+ public:
+  Row(const Expander& expander, Block& to, const std::function<std::string(std::int64_t)>& locate)
+      : expander_(expander),
+        to_(to),
+        locate_(locate),
+        sparse_(expander.sparse_),
+        remembers_(!expander.derived_.empty() || !expander.unseen_.empty()),
+        factors_(remembers_ ? expander.schema_.columns.size() : 0) {}
+
+  // `source` counts the rows that came, and `index` those of the block.
+  void expand(const double* cells, std::int64_t source, std::int64_t index) {
+    source_ = source;
+    dense_ = sparse_ ? nullptr : to_.values.data() + index * expander_.features_;
+    double* offsets = to_.offsets.data() + index * expander_.offsets_;
+    numbers_.clear();
+    for (const Step& step : expander_.steps_) {
+      const double value = step.parsed.value(cells);
+      if (step.column->role == Role::number) {
+        put_number(step, std::isnan(value) ? step.column->mean.value_or(value) : value);
+      } else if (step.column->role == Role::category) {
+        put_level(step, value);
+      } else {
+        offsets[step.column->output] = value;
+      }
     }
-    if (column.role == Role::number) ++numbers_;
-    steps_.push_back({&column, std::move(feeds[j]), plain_features_});
-    plain_features_ += width_of(column);
+    for (const Term& term : expander_.derived_) put_derived(term);
+    for (const LevelEffects& effects : expander_.unseen_) add_if_unseen(effects, offsets);
+    if (sparse_) to_.row_ends.push_back(std::ssize(to_.values));
   }
-  auto filled = static_cast<double>(std::ssize(steps_) - offsets_ + features_ - plain_features_);
+
+ private:
+  // A column as a factor of a product: a number at level 0, or 1 at a category's level.
+  struct Factor {
+    double value = 1;
+    std::int64_t level = 0, levels = 1;
+
+    bool unseen() const { return level == levels; }
+  };
+
+  void put(std::int64_t feature, double value) {
+    if (!sparse_) {
+      dense_[feature] = value;
+    } else if (value != 0) {
+      to_.column_indices.push_back(static_cast<std::int32_t>(feature));
+      to_.values.push_back(value);
+    }
+  }
+
+  void put_product(std::int64_t feature, double product) {
+    if (!std::isfinite(product)) {
+      throw Error(locate_(source_) + ": a product of its numbers is too large for float64");
+    }
+    put(feature, product);
+  }
+
+  void put_number(const Step& step, double value) {
+    put(step.feature, value);
+    if (const std::vector<double>& knots = step.column->knots; !knots.empty()) {
+      const Spline spline(knots);
+      for (std::size_t j = 0; j + 2 < knots.size(); ++j) {
+        put_product(step.feature + 1 + j, spline.curve(j, value));
+      }
+    }
+    if (!remembers_) return;
+    factors_[step.position].value = value;
+    numbers_.push_back(value);
+  }
+
+  void put_level(const Step& step, double value) {
+    std::int64_t level = step.levels;
+    if (value >= 0) level = static_cast<std::int64_t>(value);
+    if (std::isnan(value) && step.column->missing_level) level = step.levels - 1;
+    if (level < step.levels) put(step.feature + level, 1);
+    if (remembers_) factors_[step.position] = {1, level, step.levels};
+  }
+
+  void put_derived(const Term& term) {
+    if (term.kind == Kind::monomials) return put_monomials(term);
+    const Factor &first = factors_[term.columns.front()], &second = factors_[term.columns.back()];
+    if (term.kind == Kind::interaction) {
+      if (first.unseen() || second.unseen()) return;
+      put_product(term.first + first.level * second.levels + second.level,
+                  first.value * second.value);
+    } else if (first.value < 0) {
+      throw Error(
+          fmt::format("{}: column {}: {} is negative, and has no square root", locate_(source_),
+                      in_quotes(expander_.schema_.columns[term.columns[0]].name), first.value));
+    } else {
+      put(term.first, std::sqrt(first.value));
+    }
+  }
+
+  void put_monomials(const Term& term) {
+    const std::size_t start = numbers_.size();
+    numbers_.resize(start + term.count);
+    double* next = numbers_.data() + start;
+    for (const MonomialRun& run : expander_.runs_) {
+      const double factor = numbers_[run.factor];
+      for (std::int64_t k = 0; k < run.count; ++k) next[k] = factor * numbers_[run.from + k];
+      next += run.count;
+    }
+    for (std::int64_t k = 0; k < term.count; ++k) put_product(term.first + k, numbers_[start + k]);
+  }
+
+  void add_if_unseen(const LevelEffects& effects, double* offsets) const {
+    const std::vector<int>& columns = effects.term.columns;
+    const Factor first = factors_[columns[0]],
+                 second = columns.size() > 1 ? factors_[columns[1]] : Factor{};
+    if (!first.unseen() && !second.unseen()) return;
+    for (int k = 0; k < effects.outputs; ++k) {
+      offsets[k] += first.value * second.value * effects.at(first.level, second.level, k);
+    }
+  }
+
+  const Expander& expander_;
+  Block& to_;
+  const std::function<std::string(std::int64_t)>& locate_;
+  bool sparse_, remembers_;
+  std::vector<Factor> factors_;  // by position in the schema
+  std::vector<double> numbers_;  // and then the monomials
+  double* dense_ = nullptr;
+  std::int64_t source_ = 0;
+};
+
+Expander::Expander(const Schema& schema, std::vector<ParsedColumn> columns, std::int64_t width,
+                   std::vector<std::int32_t> classes, double sparse_entries)
+    : schema_(schema), runs_(monomial_runs(schema)), width_(width), classes_(std::move(classes)) {
+  double filled = 0;  // values in a row that need not be zero
+  for (Term& term : terms_of(schema)) {
+    features_ += term.count;
+    filled += involves_levels(term, schema) ? 1 : static_cast<double>(term.count);
+    if (term.kind == Kind::number || term.kind == Kind::spline || term.kind == Kind::category) {
+      const int j = term.columns[0];
+      steps_.push_back({&schema.columns[j], j, std::move(columns[j]), term.first, term.count});
+    } else {
+      derived_.push_back(std::move(term));
+    }
+  }
+  for (int j = 0; j < std::ssize(schema.columns); ++j) {
+    if (schema.columns[j].role != Role::offset) continue;
+    steps_.push_back({&schema.columns[j], j, std::move(columns[j])});
+    ++offsets_;
+  }
   // An entry costs up to three times a dense value, and narrow dense rows are the quickest to fit.
   sparse_ = sparse_entries >= 0 || (features_ > 128 && 4 * filled < static_cast<double>(features_));
   if (sparse_entries >= 0) {
@@ -40,6 +166,17 @@ Expander::Expander(const Schema& schema, std::vector<Feed> feeds, std::int64_t w
     filled = std::min(filled, products);
   }
   values_per_row_ = sparse_ ? filled : static_cast<double>(features_);
+}
+
+void Expander::add_unseen_effects(const Model& model) {
+  if (!averages_unseen_levels(model)) return;
+  for (const Term& term : terms_of(model.schema)) {
+    if (!involves_levels(term, model.schema)) continue;
+    LevelEffects effects(model, term);
+    if (!effects.unseen_matter) continue;
+    offsets_ = effects.outputs;
+    unseen_.push_back(std::move(effects));
+  }
 }
 
 Shape Expander::shape(Shape parsed) const {
@@ -51,79 +188,16 @@ Shape Expander::shape(Shape parsed) const {
   return parsed;
 }
 
-// Appends the monomials to the numbers. Those of one degree that open with number i are that number
-// times the monomials of the degree below from starts[i] on.
-void Expander::derive(std::vector<double>& numbers, std::vector<std::size_t>& starts) const {
-  std::iota(starts.begin(), starts.end(), 0);
-  for (int degree = 2; degree <= schema_.poly; ++degree) {
-    const std::size_t end = numbers.size();
-    for (std::int64_t i = 0; i < numbers_; ++i) {
-      const std::size_t from = starts[i], to = numbers.size();
-      starts[i] = to;
-      numbers.resize(to + end - from);
-      const double factor = numbers[i];
-      for (std::size_t k = 0; k < end - from; ++k) numbers[to + k] = factor * numbers[from + k];
-    }
-  }
-}
-
 void Expander::expand(const Block& from, RowRange rows, Block& to,
                       const std::function<std::string(std::int64_t)>& locate) const {
   to.clear();
   to.rows = rows.count;
   to.offsets.resize(rows.count * offsets_);
   if (!sparse_) to.values.resize(rows.count * features_);
-  const bool derives = features_ > plain_features_;
-  std::vector<double> numbers, roots;
-  std::vector<std::size_t> starts(numbers_);
+  Row expanded(*this, to, locate);
   for (std::int64_t i = 0; i < rows.count; ++i) {
     const std::int64_t row = rows.first + i;
-    const double* cells = from.values.data() + row * width_;
-    double* dense = sparse_ ? nullptr : to.values.data() + i * features_;
-    const auto put = [&](std::int64_t feature, double value) {
-      if (!sparse_) {
-        dense[feature] = value;
-      } else if (value != 0) {
-        to.column_indices.push_back(static_cast<std::int32_t>(feature));
-        to.values.push_back(value);
-      }
-    };
-    numbers.clear();
-    roots.clear();
-    for (const auto& [column, feed, feature] : steps_) {
-      double value = cells[feed.slot];
-      const bool missing = std::isnan(value);
-      if (!missing && !feed.meanings.empty())
-        value = feed.meanings[static_cast<std::size_t>(value)];
-      if (column->role == Role::number) {
-        if (missing) value = column->mean.value_or(value);
-        put(feature, value);
-        if (derives) numbers.push_back(value);
-        if (!column->sqrt) continue;
-        if (value < 0) {
-          throw Error(fmt::format("{}: column {}: {} is negative, and has no square root",
-                                  locate(row), in_quotes(column->name), value));
-        }
-        roots.push_back(std::sqrt(value));
-      } else if (column->role == Role::offset) {
-        to.offsets[i * offsets_ + column->output] = value;
-      } else if (missing ? column->missing_level : value >= 0) {
-        put(feature + (missing ? std::ssize(column->levels) : static_cast<std::int64_t>(value)), 1);
-      }
-    }
-    if (derives) {
-      derive(numbers, starts);
-      std::int64_t feature = plain_features_;
-      for (const double root : roots) put(feature++, root);
-      for (const double product : std::span(numbers).subspan(numbers_)) {
-        if (!std::isfinite(product)) {
-          throw Error(fmt::format("{}: a product of degree {} or less is too large for float64",
-                                  locate(row), schema_.poly));
-        }
-        put(feature++, product);
-      }
-    }
-    if (sparse_) to.row_ends.push_back(std::ssize(to.values));
+    expanded.expand(from.values.data() + row * width_, row, i);
     if (!from.weights.empty()) to.weights.push_back(from.weights[row]);
     if (from.labels.empty()) continue;
     to.labels.push_back(classes_.empty() ? from.labels[row] : classes_[from.labels[row]]);
@@ -132,13 +206,20 @@ void Expander::expand(const Block& from, RowRange rows, Block& to,
 
 void expand_numbers(const Schema& schema, const double* numbers, double* features) {
   Schema inputs = schema;
-  std::erase_if(inputs.columns, [](const Column& column) { return column.role != Role::number; });
-  std::vector<Feed> feeds(inputs.columns.size());
-  for (int j = 0; j < std::ssize(feeds); ++j) feeds[j].slot = j;
-  const Block row{.rows = 1, .values = {numbers, numbers + feeds.size()}};
+  std::vector<ParsedColumn> columns(inputs.columns.size());
+  int width = 0;
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    if (inputs.columns[j].role == Role::number) {
+      columns[j].slot = width++;
+    } else {
+      inputs.columns[j] = {.role = Role::ignored};
+    }
+  }
+  const Block row{.rows = 1, .values = {numbers, numbers + width}};
   Block expanded;
-  Expander(inputs, feeds, std::ssize(feeds), {}, -1)
-      .expand(row, {0, 1}, expanded, [](std::int64_t) { return "the point"; });
+  Expander(inputs, columns, width, {}, -1).expand(row, {0, 1}, expanded, [](std::int64_t) {
+    return "the point";
+  });
   std::ranges::copy(expanded.values, features);
 }
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "host/features/fitting.h"
+#include "host/features/feature_fitter.h"
 #include "host/features/roles.h"
 #include "host/support/parallel.h"
 #include "host/table/values.h"
@@ -72,13 +72,13 @@ std::vector<std::int32_t> with_gaps_filled(std::vector<std::int32_t> seen) {
 }
 
 void drop_indices(std::vector<std::int32_t>& indices, const FeatureOptions& options,
-                  const Head& head) {
+                  const InputInfo& info) {
   std::unordered_set<std::int32_t> dropped;
   for (const std::string& name : options.drop) {
     const std::optional<std::int32_t> index = parse_index(name);
     if (!index || !std::ranges::binary_search(indices, *index)) {
-      throw Error(fmt::format("--drop: {} has no column {}; its columns are named by their index",
-                              head.name, in_quotes(name)));
+      throw Error(fmt::format("`drop`: {} has no column {}; its columns are named by their index",
+                              info.name, in_quotes(name)));
     }
     dropped.insert(*index);
   }
@@ -114,9 +114,9 @@ void renumber(RowBuffer& buffer, std::int64_t columns, const ColumnMap& map, int
 
 }  // namespace
 
-Dataset Fitting::fit_sparse(Reader& reader) const {
-  const Head& head = reader.head;
-  const Schema schema = head.indexed ? head.schema : assign_roles(head, options);
+Dataset FeatureFitter::fit_sparse(Reader& reader) const {
+  const InputInfo& info = reader.info;
+  const Schema schema = info.indexed ? info.schema : assign_roles(info, options).schema;
   std::vector<int> positions;
   std::vector<std::int32_t> indices;
   for (int j = 0; j < std::ssize(schema.columns); ++j) {
@@ -124,27 +124,28 @@ Dataset Fitting::fit_sparse(Reader& reader) const {
     positions.push_back(is_feature ? -1 : j);
     if (is_feature) indices.push_back(j);
   }
-  Plan plan(schema, positions, head);
+  Plan plan(schema, positions, info);
   plan.sparse = true;
   IndexSet seen;
   Parsed parsed = parse(reader, plan, std::vector<bool>(positions.size()), [&](const Block& block) {
-    if (head.indexed) seen.add(block.column_indices);
+    if (info.indexed) seen.add(block.column_indices);
   });
+  parsed.require_all_decided();
   Dataset& dataset = parsed.dataset;
 
-  if (head.indexed) {
+  if (info.indexed) {
     if (communicator != nullptr) seen.unite(*communicator);
     indices = with_gaps_filled(seen.sorted());
-    drop_indices(indices, options, head);
+    drop_indices(indices, options, info);
   }
   dataset.features.reserve(indices.size());
   for (const std::int32_t index : indices) {
-    dataset.features.push_back(head.indexed ? std::to_string(index) : schema.columns[index].name);
+    dataset.features.push_back(info.indexed ? std::to_string(index) : schema.columns[index].name);
   }
 
   const ColumnMap map(indices);
   if (RowBuffer* buffer = parsed.store->in_memory(); buffer != nullptr && options.drop.empty()) {
-    renumber(*buffer, std::ssize(indices), map, allowance.threads);
+    renumber(*buffer, std::ssize(indices), map, limits.threads);
   } else {
     Shape shape = parsed.store->shape();
     shape.columns = std::ssize(indices);

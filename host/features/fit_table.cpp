@@ -1,14 +1,16 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "host/features/expander.h"
-#include "host/features/fitting.h"
+#include "host/features/column_fitter.h"
+#include "host/features/feature_fitter.h"
+#include "host/features/quantiles.h"
 #include "host/features/roles.h"
 #include "host/support/memory.h"
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 #include "host/table/values.h"
 
 namespace lrgpu {
@@ -18,179 +20,184 @@ using Role = Column::Role;
 
 constexpr std::int64_t kMaxSparseTableColumns = 4096;
 
-// Settles one column of the schema, now that all its cells are seen.
-class ColumnFitter {
- public:
-  ColumnFitter(const Head& head, const Plan& plan, Parsed& parsed)
-      : head_(head), plan_(plan), parsed_(parsed) {}
+void check_products(const Schema& schema) {
+  if (const double count = monomial_count(schema); count > kMaxProducts) {
+    throw MemoryError(
+        fmt::format("`poly={}` would make {:.3g} columns, and the limit is {}; lower the "
+                    "degree, or leave columns out with `drop`",
+                    schema.poly, count, kMaxProducts));
+  }
+  if (const double count = interaction_count(schema); count > kMaxProducts) {
+    throw MemoryError(fmt::format("`interact` would make {:.3g} columns, and the limit is {}",
+                                  count, kMaxProducts));
+  }
+}
 
-  Feed fit(Column& column, const Field& field, bool categorical) {
-    Feed feed{field.slot};
-    if (field.slot < 0 || column.role == Role::offset) return feed;
-    Tally::Slot slot = parsed_.tally.slots[field.slot];
-    if (slot.missing == parsed_.tally.rows) {
-      note(column, "ignored, as it has no values");
-      column = {.name = column.name, .role = Role::ignored};
-      return feed;
+// Only the whole of a column shows that it has to be left out.
+void check_terms(const Roles& roles) {
+  const std::vector<Column>& columns = roles.schema.columns;
+  for (const std::array<int, 2>& pair : roles.schema.interactions) {
+    for (const int j : pair) {
+      if (is_input(columns[j].role)) continue;
+      throw Error(fmt::format(
+          "`interact`: column {} has no values, or text that differs in nearly every row",
+          in_quotes(columns[j].name)));
     }
+  }
+  for (const int j : roles.splines) {
+    if (columns[j].role == Role::number) continue;
+    throw Error(
+        fmt::format("`spline`: column {} does not hold numbers", in_quotes(columns[j].name)));
+  }
+}
+
+// The knots are spread evenly from the 5% to the 95% quantile, as Harrell advises.
+void place_knots(Roles& roles, const std::vector<ParsedColumn>& columns, Parsed& parsed,
+                 const FeatureFitter& fitter) {
+  if (roles.splines.empty()) return;
+  std::vector<double> shares(fitter.options.spline_knots);
+  for (std::size_t k = 0; k < shares.size(); ++k) {
+    shares[k] = (5 + 90.0 * static_cast<double>(k) / static_cast<double>(shares.size() - 1)) / 100;
+  }
+  std::vector<ParsedColumn> chosen;
+  chosen.reserve(roles.splines.size());
+  for (const int j : roles.splines) chosen.push_back(columns[j]);
+  auto quantiles = find_quantiles(parsed.store->rows(), chosen, shares, fitter.limits.threads,
+                                  fitter.communicator);
+  for (std::size_t k = 0; k < quantiles.size(); ++k) {
+    Column& column = roles.schema.columns[roles.splines[k]];
+    std::vector<double>& knots = column.knots = std::move(quantiles[k]);
+    knots.erase(std::unique(knots.begin(), knots.end()), knots.end());
+    if (knots.size() < 3) knots.clear();
+    parsed.dataset.reading.notes.push_back(
+        knots.empty() ? column.name + ": stays a straight line, as too few of its quantiles differ"
+                      : fmt::format("{}: a spline with knots at {:.6g}", column.name,
+                                    fmt::join(knots, ", ")));
+  }
+}
+
+void add_side_fields(Roles& roles, const InputInfo& info, Plan& plan) {
+  for (const auto& [side, position] : roles.side) {
+    if (plan.fields[position].use == Field::Use::skip) {
+      plan.add({.role = side->identifies ? Role::category : Role::number}, position, info);
+    }
+    plan.fields[position].required = true;
+    roles.categorical[position] = true;
+  }
+}
+
+void extract_side_columns(const Roles& roles, const Plan& plan, Parsed& parsed, int threads) {
+  for (const auto& [side, position] : roles.side) {
+    const Field& field = plan.fields[position];
+    ParsedColumn column{field.slot};
     if (field.vocabulary >= 0) {
-      const Vocabulary& words = plan_.vocabularies[field.vocabulary];
-      const std::vector<double> meanings =
-          holds_numbers(words, head_, parsed_.tally.rows, categorical)
-              ? as_numbers(column, words, slot)
-              : as_levels(column, words, slot);
-      for (const std::int32_t code : parsed_.codes[field.vocabulary]) {
-        feed.meanings.push_back(meanings[code]);
-      }
+      const Levels levels = fit_levels(plan.vocabularies[field.vocabulary]);
+      column.value_of_code = parsed.by_own_code(
+          field, std::vector<double>(levels.of_code.begin(), levels.of_code.end()));
     }
-    if (column.role == Role::number) fit_mean(column, slot);
-    return feed;
+    std::vector<double>& values = parsed.dataset.side[side->option];
+    values.reserve(parsed.store->shape().rows);
+    for_each_block(parsed.store->rows(), threads, [&](const Block& block) {
+      for (std::int64_t i = 0; i < block.rows; ++i)
+        values.push_back(column.value(&block.values[i * plan.width]));
+    });
   }
-
- private:
-  void note(const Column& column, const std::string& text) {
-    parsed_.dataset.reading.notes.push_back(column.name + ": " + text);
-  }
-
-  std::vector<double> as_numbers(Column& column, const Vocabulary& words, Tally::Slot& slot) const {
-    column.role = Role::number;
-    std::vector<double> numbers(words.words().size());
-    slot.sum = 0;
-    for (std::int32_t code = 0; code < std::ssize(numbers); ++code) {
-      numbers[code] = parse_number(words.words()[code], head_.decimal).value_or(0);
-      slot.sum += numbers[code] * words.uses()[code].weight;
-    }
-    return numbers;
-  }
-
-  std::vector<double> as_levels(Column& column, const Vocabulary& words, const Tally::Slot& slot) {
-    if (column.sqrt) {
-      throw Error(fmt::format("--sqrt: column {} holds text, not numbers", in_quotes(column.name)));
-    }
-    Levels levels = fit_levels(words);
-    if (const auto twins = levels.lookalikes()) note(column, *twins + " are different levels");
-    // A converted file keeps the baseline that it was given.
-    const auto kept = column.baseline > 0 && column.baseline < std::ssize(column.levels)
-                          ? std::ranges::find(levels.names, column.levels[column.baseline])
-                          : levels.names.end();
-    column.baseline =
-        kept == levels.names.end() ? 0 : static_cast<int>(kept - levels.names.begin());
-    column.levels = std::move(levels.names);
-    column.missing_level = slot.missing > 0;
-    note(column,
-         "coded as " + counted(std::ssize(column.levels), "level") +
-             (slot.missing > 0 ? ", and (missing) for " + counted(slot.missing, "row") : ""));
-    return {levels.of_code.begin(), levels.of_code.end()};
-  }
-
-  void fit_mean(Column& column, const Tally::Slot& slot) {
-    const double mean = slot.sum / (parsed_.tally.weight - slot.missing_weight);
-    column.mean = std::isfinite(mean) ? std::optional(mean) : std::nullopt;
-    if (slot.missing == 0) return;
-    if (!column.mean) {
-      throw Error(fmt::format("{}: column {} has missing values and no finite weighted mean",
-                              head_.name, in_quotes(column.name)));
-    }
-    note(column, fmt::format("{} filled in with the mean, {:.6g}",
-                             counted(slot.missing, "missing value"), mean));
-  }
-
-  const Head& head_;
-  const Plan& plan_;
-  Parsed& parsed_;
-};
-
-void check_monomials(const Schema& schema) {
-  const double count = monomial_count(schema);
-  if (count <= kMaxMonomials) return;
-  throw MemoryError(
-      fmt::format("--poly {} would make {:.3g} columns, and the limit is {}; lower the "
-                  "degree, or leave columns out with --drop",
-                  schema.poly, count, kMaxMonomials));
 }
 
 void check_offsets(const Schema& schema, std::int64_t classes) {
   const auto offsets = std::ranges::count(schema.columns, Role::offset, &Column::role);
   const int outputs = outputs_for(static_cast<int>(classes));
   if (offsets == 0 || offsets == outputs) return;
-  throw Error(fmt::format("--offset: with {} classes it takes {}, not {}", classes,
+  throw Error(fmt::format("`offset`: with {} classes it takes {}, not {}", classes,
                           counted(outputs, "column"), offsets));
 }
 
 // Rows that are too many for memory are streamed, but powers that make them so are seldom meant.
-void check_room(const Schema& schema, const Shape& expanded, const Fitting& fitting, bool on_disk) {
+void check_room(const Schema& schema, const Shape& expanded, const FeatureFitter& fitter,
+                bool on_disk) {
   const auto bytes = static_cast<double>(expanded.bytes());
-  const Allowance& allowance = fitting.allowance;
+  const ReadLimits& limits = fitter.limits;
   const std::string what = fmt::format(
       "{} to {} columns of {} rows",
-      schema.poly > 1 ? fmt::format("--poly {}: expanding", schema.poly) : "coding the table",
+      schema.poly > 1 ? fmt::format("`poly={}`: expanding", schema.poly) : "coding the table",
       expanded.columns, expanded.rows);
   require_host_bytes(100.0 * static_cast<double>(expanded.columns), what);
-  if (bytes < 16e6 || bytes <= static_cast<double>(allowance.bytes_for_rows())) return;
-  if (schema.poly > 1 && allowance.memory_limit == 0 && !on_disk) {
+  if (bytes < 16e6 || bytes <= static_cast<double>(limits.bytes_for_rows())) return;
+  if (schema.poly > 1 && limits.memory_limit == 0 && !on_disk) {
     throw MemoryError(
         fmt::format("{} needs {}, more memory than is free; lower the degree, or set "
-                    "--memory-limit to stream it from a temporary file",
+                    "`memory_limit` to stream it from a temporary file",
                     what, format_bytes(bytes)));
   }
   require_disk_bytes(File::temporary(), bytes, what);
 }
 
-bool is_unchanged(const Schema& schema, const Plan& plan, const Tally& tally, const Head& head) {
+// The intercept alone is a fair model where the options ask for it, and else a sign of a
+// misreading.
+void check_some_features(const Schema& schema, const InputInfo& info, const Plan& plan,
+                         const Reading& reading) {
+  if (feature_count(schema) > 0) return;
+  if (schema.columns.size() == 1) {
+    throw Error(info.name +
+                ": there is only one column, so there are no features beside the label; "
+                "if there should be more, name their separator with `delimiter`");
+  }
+  if (plan.vocabularies.size() > 1) {
+    throw Error(fmt::format("{}: no column is left to be a feature. {}", info.name,
+                            joined(reading.notes, ". ")));
+  }
+}
+
+bool is_unchanged(const Schema& schema, const Plan& plan, const Totals& totals,
+                  const InputInfo& info) {
   const auto numbers = std::ranges::count(schema.columns, Role::number, &Column::role);
-  return !head.sparse && plan.vocabularies.size() == 1 && numbers == plan.width &&
+  return !info.sparse && plan.vocabularies.size() == 1 && numbers == plan.width &&
          feature_count(schema) == static_cast<double>(numbers) &&
-         std::ranges::all_of(tally.slots,
-                             [](const Tally::Slot& slot) { return slot.missing == 0; });
+         std::ranges::all_of(totals.slots,
+                             [](const Totals::Slot& slot) { return slot.missing == 0; });
 }
 
 }  // namespace
 
-Dataset Fitting::fit_table(Reader& reader) const {
-  const Head& head = reader.head;
-  Schema schema = assign_roles(head, options);
-  check_monomials(schema);
+Dataset FeatureFitter::fit_table(Reader& reader) const {
+  const InputInfo& info = reader.info;
+  Roles roles = assign_roles(info, options);
+  Schema& schema = roles.schema;
+  check_products(schema);
   std::vector<int> positions(schema.columns.size());
   std::iota(positions.begin(), positions.end(), 0);
-  Plan plan(schema, positions, head);
-  if (head.sparse && plan.width > kMaxSparseTableColumns) {
+  Plan plan(schema, positions, info);
+  if (info.sparse && plan.width > kMaxSparseTableColumns) {
     throw Error(
         fmt::format("{} is sparse with {} columns. Past {}, no column option works on sparse "
-                    "data but --drop, and that only without offsets",
-                    head.name, plan.width, kMaxSparseTableColumns));
+                    "data but `drop`, and that only without offsets",
+                    info.name, plan.width, kMaxSparseTableColumns));
   }
-  std::vector<bool> categorical;
-  categorical.reserve(schema.columns.size());
-  for (const Column& column : schema.columns) categorical.push_back(!column.levels.empty());
-  for (const std::string& name : options.categorical) {
-    categorical[find_column(head, name, "--categorical")] = true;
-  }
+  for (const int j : roles.numbers_as_words) plan.fields[j].gaps = Field::Gaps::numbers;
+  add_side_fields(roles, info, plan);
 
-  Parsed parsed = parse(reader, plan, categorical);
+  Parsed parsed = parse(reader, plan, roles.categorical);
   Dataset& dataset = parsed.dataset;
+  std::ranges::move(roles.notes, std::back_inserter(dataset.reading.notes));
+  std::vector<ParsedColumn> columns = fit_columns(roles, info, plan, parsed);
+  parsed.require_all_decided();
+  schema.positive = dataset.schema.positive;
   const int classes = static_cast<int>(dataset.classes.size());
-  ColumnFitter fitter(head, plan, parsed);
-  std::vector<Feed> feeds;
-  feeds.reserve(positions.size());
-  for (const int j : positions) {
-    feeds.push_back(fitter.fit(schema.columns[j], plan.fields[j], categorical[j]));
-  }
-  choose_references(schema, head, options);
-  check_monomials(schema);
+  check_terms(roles);
+  choose_references(schema, info, options);
+  check_products(schema);
   check_offsets(schema, classes);
-  if (feature_count(schema) == 0 && schema.columns.size() == 1) {
-    throw Error(head.name +
-                ": there is only one column, so there are no features beside the label; "
-                "if there should be more, name their separator with --delimiter");
-  }
+  check_some_features(schema, info, plan, dataset.reading);
+  place_knots(roles, columns, parsed, *this);
+  extract_side_columns(roles, plan, parsed, limits.threads);
 
-  if (is_unchanged(schema, plan, parsed.tally, head)) {
+  if (is_unchanged(schema, plan, parsed.totals, info)) {
     dataset.rows = finish(*parsed.store, classes, parsed.classes);
   } else {
-    const Tally& tally = parsed.tally;
+    const Totals& totals = parsed.totals;
     const Expander expander(
-        schema, std::move(feeds), plan.width, parsed.classes,
-        head.sparse ? static_cast<double>(tally.entries) / static_cast<double>(tally.rows) : -1);
+        schema, std::move(columns), plan.width, parsed.classes,
+        info.sparse ? static_cast<double>(totals.entries) / static_cast<double>(totals.rows) : -1);
     Shape shape = expander.shape(parsed.store->shape());
     shape.classes = classes;
     if (schema.poly > 1) shape.element = Element::float64;
@@ -203,7 +210,6 @@ Dataset Fitting::fit_table(Reader& reader) const {
     dataset.rows = finish(*expanded, classes, {});
   }
   dataset.features = feature_names(schema);
-  dataset.baseline_columns = baseline_features(schema);
   dataset.schema = std::move(schema);
   return std::move(dataset);
 }

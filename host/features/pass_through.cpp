@@ -2,44 +2,81 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <tuple>
 
+#include "host/data/bad_value.h"
 #include "host/data/joined_rows.h"
+#include "host/data/pieces.h"
 #include "host/features/roles.h"
+#include "host/features/row_store.h"
 #include "host/io/matrix_input.h"
-#include "host/support/parallel.h"
 #include "host/support/ranks.h"
-#include "host/table/feature_names.h"
 #include "host/table/levels.h"
+#include "host/table/terms.h"
 
 namespace lrgpu {
 namespace {
 
 bool leaves_columns_alone(const FeatureOptions& options, const Matrix& shard) {
-  return (options.label.empty() || options.label == shard.label) && options.weight.empty() &&
-         options.offsets.empty() && options.drop.empty() && options.categorical.empty() &&
-         options.sqrt.empty() && options.poly == 1 &&
-         (options.references.empty() || !shard.schema.empty()) &&
-         (options.missing == Missing::mean || !shard.nan_is_missing);
+  FeatureOptions changes = column_changes(options, shard.label);
+  if (!shard.schema.empty()) changes.reference.clear();
+  if (!shard.nan_is_missing) changes.missing = Missing::mean;
+  return changes == FeatureOptions();
 }
 
+// Infinity counts too: the reader of tables then refuses it with its place.
 bool holds_nan(const RowSource& rows, int threads) {
-  const Shape shape = rows.shape();
-  const std::int64_t pieces = std::min(shape.rows, shape.bytes() / (1 << 20) + 1);
-  std::vector<RowBuffer> buffers(thread_count(threads));
   std::atomic<bool> found = false;
-  parallel_for(pieces, threads, [&](std::int64_t piece, int thread) {
-    if (found) return;
-    RowBuffer& buffer = buffers[thread];
-    buffer.assign(rows, share(shape.rows, piece, pieces), 1);
-    with_element(shape.element, [&]<class T>(T) {
-      const std::span values(static_cast<const T*>(buffer.arrays().values), buffer.shape().entries);
-      if (std::ranges::count_if(values, [](T value) { return std::isnan(value); }) > 0)
-        found = true;
-    });
+  for_each_piece(rows, threads, [&](RowRange, const RowBuffer& piece, int /*thread*/) {
+    if (!found && find_bad_value(piece).row >= 0) found = true;
   });
   return found;
+}
+
+bool has_every_label(const LabelFile& labels) {
+  const Dictionary& words = labels.words.words();
+  for (std::int32_t code = 0; code < words.size(); ++code) {
+    if (MissingWords().anywhere(words[code])) return false;
+  }
+  return std::ranges::count(labels.codes, -1) == 0;
+}
+
+// Shards add theirs up. Files from before they were recorded take one more pass.
+void set_level_weights(Dataset& dataset, const std::vector<Matrix>& shards, int threads,
+                       Communicator* ranks) {
+  std::vector<Term> terms = terms_of(dataset.schema);
+  std::erase_if(terms, [](const Term& term) { return term.kind != Term::Kind::category; });
+  if (terms.empty()) return;
+  const std::int64_t columns = std::ssize(dataset.features);
+  std::vector<double> sums(columns);
+  bool recorded = true;
+  for (const Matrix& shard : shards) {
+    recorded = recorded && !shard.schema.empty();
+    for (const Term& term : terms_of(shard.schema)) {
+      if (term.kind != Term::Kind::category) continue;
+      const std::vector<double>& weights = shard.schema.columns[term.columns[0]].level_weights;
+      recorded = recorded && !weights.empty();
+      for (std::size_t k = 0; k < weights.size(); ++k) sums[term.first + k] += weights[k];
+    }
+  }
+  if (!recorded) {
+    std::ranges::fill(sums, 0);
+    const bool sparse = dataset.rows->shape().sparse;
+    for_each_block(*dataset.rows, threads, [&](const Block& block) {
+      for (std::int64_t i = 0, k = 0; i < block.rows; ++i) {
+        const double weight = block.weights.empty() ? 1 : block.weights[i];
+        for (; k < (sparse ? block.row_ends[i] : (i + 1) * columns); ++k) {
+          if (block.values[k] == 1)
+            sums[sparse ? block.column_indices[k] : k - i * columns] += weight;
+        }
+      }
+    });
+    sum_over(ranks, sums);
+  }
+  for (const Term& term : terms) {
+    const auto first = sums.begin() + term.first;
+    dataset.schema.columns[term.columns[0]].level_weights.assign(first, first + term.count);
+  }
 }
 
 bool can_pass(const Matrix& shard, const Matrix& first) {
@@ -47,9 +84,11 @@ bool can_pass(const Matrix& shard, const Matrix& first) {
     return std::tie(m.features, m.shape.columns, m.shape.element, m.shape.sparse,
                     m.shape.has_weights, m.shape.has_offsets);
   };
-  const bool labelled = shard.label_file ? std::ranges::count(shard.label_file->codes, -1) == 0
-                                         : shard.shape.has_labels;
-  return labelled && layout(shard) == layout(first) &&
+  const bool labelled =
+      shard.label_file ? has_every_label(*shard.label_file) : shard.shape.has_labels;
+  const auto same_knots = [](const Column& a, const Column& b) { return a.knots == b.knots; };
+  return labelled && std::ranges::equal(shard.schema.columns, first.schema.columns, same_knots) &&
+         layout(shard) == layout(first) &&
          (!shard.shape.has_offsets || shard.classes == first.classes);
 }
 
@@ -81,9 +120,9 @@ std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Whe
       codes[s].push_back(words.add(own.words()[code], use));
     }
   }
-  const Head head{
+  const InputInfo info{
       .schema = first.schema, .classes = first.classes, .name = first.name, .where = where};
-  const Levels classes = fit_classes(words, head, options);
+  const Classes classes = fit_classes(words, info, options);
   if (first.shape.has_offsets && std::ssize(classes.names) != first.shape.classes)
     return std::nullopt;
 
@@ -107,15 +146,17 @@ std::optional<Dataset> pass_through(const std::vector<Matrix>& shards, const Whe
   sum_over(ranks, {&with_missing, 1});
   if (with_missing > 0) return std::nullopt;
 
-  Dataset dataset{.rows = join_rows(std::move(parts), static_cast<int>(classes.names.size())),
-                  .classes = classes.names,
-                  .features = first.feature_names(),
-                  .schema = first.schema,
-                  .reading = {.format = first.format, .label = first.label}};
+  Dataset dataset{
+      .rows = join_rows(std::move(parts), static_cast<int>(classes.names.size())),
+      .classes = classes.names,
+      .features = first.feature_names(),
+      .schema = first.schema,
+      .reading = {.format = first.format, .label = first.label, .notes = classes.notes}};
   // Only a schema can tell predict that it needs offsets.
   if (first.shape.has_offsets) dataset.schema = table_of(first, false);
-  choose_references(dataset.schema, head, options);
-  dataset.baseline_columns = baseline_features(dataset.schema);
+  choose_references(dataset.schema, info, options);
+  dataset.schema.positive = classes.positive;
+  set_level_weights(dataset, shards, threads, ranks);
   dataset.locate = [ranges, where](std::int64_t row) {
     std::size_t s = 0;
     for (; s + 1 < ranges.size() && row >= ranges[s].count; ++s) row -= ranges[s].count;

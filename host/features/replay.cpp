@@ -6,11 +6,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "host/data/bad_value.h"
+#include "host/features/column_matching.h"
 #include "host/features/expander.h"
-#include "host/features/fitting.h"
-#include "host/features/roles.h"
+#include "host/features/feature_fitter.h"
 #include "host/support/parallel.h"
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 #include "host/table/values.h"
 
 namespace lrgpu {
@@ -26,20 +27,20 @@ bool has_own_names(const std::vector<std::string>& features) {
 }
 
 // For a model without a schema: its features, a label, and what else the file holds for each row.
-Schema implied_schema(const Model& model, const Head& head, bool with_features) {
+Schema implied_schema(const Model& model, const InputInfo& info, bool with_features) {
   Schema schema{.named = has_own_names(model.features)};
-  if (head.schema.named) require_distinct(model.features, "the model");
+  if (info.schema.named) require_distinct(model.features, "the model");
   if (with_features) {
     for (const std::string& name : model.features) schema.columns.push_back({name});
   }
   schema.columns.push_back({.role = Role::label});
-  for (const Column& column : head.schema.columns) {
+  for (const Column& column : info.schema.columns) {
     if (column.role == Role::weight || column.role == Role::offset)
       schema.columns.push_back(column);
   }
   const auto offsets = std::ranges::count(schema.columns, Role::offset, &Column::role);
   if (offsets > 0 && offsets != model.outputs()) {
-    throw Error(fmt::format("{} has {} a row, but the model takes {}", head.name,
+    throw Error(fmt::format("{} has {} a row, but the model takes {}", info.name,
                             counted(offsets, "offset"), model.outputs()));
   }
   return schema;
@@ -56,75 +57,116 @@ std::vector<std::int32_t> indices_of(const std::vector<std::string>& names, bool
 }
 
 // How one input is read for one model.
-struct Recipe {
+struct ReplayPlan {
   Schema schema;
   std::vector<int> positions;
   Plan plan;
 
-  Recipe(const Model& model, Head head, Labels labels) {
+  ReplayPlan(const Model& model, InputInfo info, Labels labels, const ReplayOptions& options) {
     const bool stays_sparse =
-        head.sparse && model.schema.empty() &&
-        std::ranges::count(head.schema.columns, Role::offset, &Column::role) == 0;
-    schema = model.schema.empty() ? implied_schema(model, head, !head.indexed) : model.schema;
+        info.sparse && model.schema.empty() &&
+        std::ranges::count(info.schema.columns, Role::offset, &Column::role) == 0;
+    schema = model.schema.empty() ? implied_schema(model, info, !info.indexed) : model.schema;
     std::vector<std::int32_t> indices;
     bool by_position = false;
-    if (head.indexed) {
+    if (info.indexed) {
       indices =
-          stays_sparse ? indices_of(model.features, by_position) : add_columns(head, by_position);
+          stays_sparse ? indices_of(model.features, by_position) : add_columns(info, by_position);
     }
-    positions = match_columns(schema, head, labels);
-    if (stays_sparse && !head.indexed) {
+    positions = match_columns(schema, info, labels);
+    if (stays_sparse && !info.indexed) {
       for (int& position : std::span(positions).first(model.features.size())) {
         indices.push_back(std::exchange(position, -1));
       }
     }
-    plan = Plan(schema, positions, head);
+    plan = Plan(schema, positions, info);
     plan.replay = true;
     plan.sparse = stays_sparse;
     plan.counts_from_one = by_position;
-    if (head.indexed || stays_sparse) plan.map.emplace(indices);
+    if (info.indexed || stays_sparse) plan.map.emplace(indices);
+    const DateFormats dates(options.date_format, info);
     for (std::size_t j = 0; j < positions.size(); ++j) {
       if (positions[j] < 0) continue;
       const Column& column = schema.columns[j];
       Field& field = plan.fields[positions[j]];
-      if (column.role == Role::number && !column.mean) field.required = true;
-      if (field.vocabulary < 0) continue;
-      plan.vocabularies[field.vocabulary].freeze(column.role == Role::label ? model.classes
-                                                                            : column.levels);
+      if (column.role == Role::number) adapt_number(column, positions[j], info, dates);
+      if (column.role == Role::label) freeze_classes(model, field);
+      if (column.role == Role::category) plan.vocabularies[field.vocabulary].freeze(column.levels);
+    }
+    echo(options.keep, info);
+  }
+
+  void adapt_number(const Column& column, int position, const InputInfo& info,
+                    const DateFormats& dates) {
+    Field& field = plan.fields[position];
+    field.required = !column.mean;
+    std::string& format = field.notation.date_format;
+    if (format.empty() && !info.schema.columns[position].date_format.empty()) {
+      throw Error(fmt::format(
+          "{}: column {} holds dates or times, but the model was fitted on plain numbers there",
+          info.name, in_quotes(field.name)));
+    }
+    if (format.empty()) return;
+    if (!dates.general.empty()) format = dates.general;
+    if (dates.by_position.contains(position)) format = dates.by_position.at(position);
+  }
+
+  void freeze_classes(const Model& model, Field& field) {
+    Vocabulary& classes = plan.vocabularies[field.vocabulary];
+    classes.freeze(model.classes);
+    const std::vector<std::string>& positive = model.schema.positive;
+    if (!positive.empty()) classes.merge(positive);
+    const bool numbers =
+        std::ranges::all_of(positive.empty() ? model.classes : positive,
+                            [](const std::string& name) { return parse_number(name).has_value(); });
+    if (numbers && field.gaps == Field::Gaps::words) field.gaps = Field::Gaps::numbers;
+  }
+
+  void echo(const std::vector<std::string>& names, const InputInfo& info) {
+    for (const std::string& name : names) {
+      const int position = find_column(info, name, "keep");
+      if (info.sparse && info.schema.columns[position].role == Role::number) {
+        throw UsageError(
+            fmt::format("`keep`: {} is sparse, so only its label can be kept", info.name));
+      }
+      Field& field = plan.fields[position];
+      if (field.echo >= 0) throw UsageError("`keep` names a column twice");
+      field.name = info.schema.columns[position].name;
+      field.echo = plan.echoed_columns++;
     }
   }
 
   // A file that goes by index has every column, if only as zeros. Returns each field's index.
-  std::vector<std::int32_t> add_columns(Head& head, bool& by_position) const {
-    std::vector<std::int32_t> indices(head.schema.columns.size(), -1);
+  std::vector<std::int32_t> add_columns(InputInfo& info, bool& by_position) const {
+    std::vector<std::int32_t> indices(info.schema.columns.size(), -1);
     std::vector<std::string> names;
     for (const Column& column : schema.columns) {
-      const bool built_in = std::ranges::count(std::span(head.schema.columns).first(indices.size()),
+      const bool built_in = std::ranges::count(std::span(info.schema.columns).first(indices.size()),
                                                column.role, &Column::role) > 0;
       if (parse_index(column.name) || !(built_in || column.role == Role::label)) {
         names.push_back(column.name);
       }
     }
     for (const std::int32_t index : indices_of(names, by_position)) indices.push_back(index);
-    for (const std::string& name : names) head.schema.columns.push_back({name});
+    for (const std::string& name : names) info.schema.columns.push_back({name});
     return indices;
   }
 
-  std::vector<Feed> feeds() const {
-    std::vector<Feed> feeds(positions.size());
+  std::vector<ParsedColumn> parsed_columns() const {
+    std::vector<ParsedColumn> columns(positions.size());
     for (std::size_t j = 0; j < positions.size(); ++j) {
-      if (positions[j] >= 0) feeds[j].slot = plan.fields[positions[j]].slot;
+      if (positions[j] >= 0) columns[j].slot = plan.fields[positions[j]].slot;
     }
-    return feeds;
+    return columns;
   }
 
-  Reading report(const Head& head, const Tally& tally, Labels labels) const {
-    Reading reading{.format = head.format, .notes = head.notes};
+  Reading report(const InputInfo& info, const Totals& totals, Labels labels) const {
+    Reading reading{.format = info.format, .notes = info.notes};
     std::vector<std::string>& notes = reading.notes;
-    note_skipped_rows(tally, reading);
-    if (tally.ignored_entries > 0) {
+    note_skipped_rows(totals, reading);
+    if (totals.ignored_entries > 0) {
       notes.push_back(fmt::format("ignored {} at indices that the model does not have",
-                                  counted(tally.ignored_entries, "value")));
+                                  counted(totals.ignored_entries, "value")));
     }
     if (plan.counts_from_one) notes.emplace_back("index 1 is taken as the model's first column");
     for (std::size_t j = 0; j < positions.size(); ++j) {
@@ -138,17 +180,24 @@ struct Recipe {
       const Field& field = plan.fields[positions[j]];
       if (column.role == Role::label) reading.label = field.name;
       if (field.slot < 0) continue;
-      if (const std::int64_t missing = tally.slots[field.slot].missing; missing > 0) {
-        notes.push_back(fmt::format("{}: {} {}", column.name, counted(missing, "missing value"),
-                                    column.role == Role::number ? "filled in with the training mean"
-                                    : column.missing_level      ? "coded as (missing)"
-                                                                : "left to contribute nothing"));
+      const auto warn = [&](const std::string& text) {
+        notes.push_back(fmt::format("{}: {}", column.name, text));
+        reading.warnings.push_back(notes.back());
+      };
+      if (const std::int64_t missing = totals.slots[field.slot].missing; missing > 0) {
+        const std::string count = counted(missing, "missing value");
+        if (column.role == Role::number || column.missing_level) {
+          notes.push_back(fmt::format(
+              "{}: {} {}", column.name, count,
+              column.missing_level ? "coded as (missing)" : "filled in with the training mean"));
+        } else {
+          warn(count + " where training had none, each scored as an unseen level");
+        }
       }
       if (field.vocabulary < 0) continue;
       if (const Vocabulary& words = plan.vocabularies[field.vocabulary]; words.unseen() > 0) {
-        notes.push_back(fmt::format("{}: {} with a level that training never saw, such as {}",
-                                    column.name, counted(words.unseen(), "row"),
-                                    in_quotes(words.first_unseen())));
+        warn(fmt::format("{} with a level that training never saw, such as {}",
+                         counted(words.unseen(), "row"), in_quotes(words.first_unseen())));
       }
     }
     return reading;
@@ -178,23 +227,11 @@ std::vector<Piece> cut(std::span<const Block> blocks, std::int64_t most_rows) {
   return pieces;
 }
 
-template <class T>
-void refuse_unless_finite(const RowBuffer& buffer, const Model& model,
-                          const std::function<std::string(std::int64_t)>& locate) {
-  const MatrixView x = buffer.in_memory().x;
-  const std::span values(static_cast<const T*>(x.values), buffer.shape().entries);
-  T zero = 0;
-#pragma omp simd reduction(+ : zero)
-  for (std::size_t k = 0; k < values.size(); ++k) zero += values[k] * 0;
-  if (zero == 0) return;
-  const auto at =
-      std::ranges::find_if(values, [](T v) { return !std::isfinite(v); }) - values.begin();
-  const std::int64_t row =
-      x.sparse() ? std::upper_bound(x.row_starts, x.row_starts + x.rows, at) - x.row_starts - 1
-                 : at / x.columns;
-  const std::int64_t column = x.sparse() ? x.column_indices[at] : at % x.columns;
-  throw Error(fmt::format("{}: column {}: {} is not finite", locate(row),
-                          in_quotes(model.features[column]), values[at]));
+std::vector<double> knots_of(const Schema& schema) {
+  std::vector<double> all;
+  for (const Column& column : schema.columns)
+    all.insert(all.end(), column.knots.begin(), column.knots.end());
+  return all;
 }
 
 }  // namespace
@@ -206,18 +243,22 @@ Expected Replay::expected() const {
     columns.names.emplace_back("label");
     return columns;
   }
-  Expected columns{.named = model.schema.named};
-  for (const Column& column : model.schema.columns) columns.names.push_back(column.name);
+  Expected columns{.named = model.schema.named, .decimal = model.schema.decimal};
+  for (const Column& column : model.schema.columns) {
+    columns.names.push_back(column.name);
+    if (is_input(column.role)) columns.needed.push_back(column.name);
+  }
   return columns;
 }
 
 Reading Replay::run(Reader& reader) const {
-  const Head& head = reader.head;
-  Recipe recipe(model, head, labels);
-  Plan& plan = recipe.plan;
+  const InputInfo& info = reader.info;
+  ReplayPlan how(model, info, labels, options);
+  Plan& plan = how.plan;
   // A sparse input's rows may be of any length, so allow for full ones.
-  const Expander expander(recipe.schema, recipe.feeds(), plan.width, {},
-                          head.sparse ? static_cast<double>(plan.width) : -1);
+  Expander expander(how.schema, how.parsed_columns(), plan.width, {},
+                    info.sparse ? static_cast<double>(plan.width) : -1);
+  expander.add_unseen_effects(model);
   Shape shape = plan.sparse ? plan.shape() : expander.shape(plan.shape());
   shape.columns = model.columns();
   shape.classes = static_cast<int>(model.classes.size());
@@ -230,14 +271,18 @@ Reading Replay::run(Reader& reader) const {
     Batch batch{buffer.in_memory()};
     for (const Piece& piece : pieces) {
       batch.kept.insert(batch.kept.end(), piece.kept.begin(), piece.kept.end());
+      const auto echoed = piece.block->echoed.begin() +
+                          (piece.kept.data() - piece.block->kept.data()) * plan.echoed_columns;
+      batch.echoed.insert(batch.echoed.end(), echoed,
+                          echoed + std::ssize(piece.kept) * plan.echoed_columns);
     }
     if (batch.kept.empty()) return;
     if (std::ssize(batch.kept) == batch.data.x.rows) batch.kept.clear();
     visit(batch);
   };
   std::vector<Block> expanded(wave_size(threads));
-  const Tally tally =
-      read_blocks(reader, plan, threads, [&](std::span<Block> blocks, const Tally&) {
+  const Totals totals =
+      read_blocks(reader, plan, threads, [&](std::span<Block> blocks, const Totals&) {
         const std::vector<Piece> pieces = cut(blocks, rows_per_block(expander.values_per_row()));
         if (plan.sparse) return send(blocks, pieces);
         for (std::size_t first = 0; first < pieces.size(); first += expanded.size()) {
@@ -246,29 +291,33 @@ Reading Replay::run(Reader& reader) const {
           parallel_for(std::ssize(wave), threads, [&](std::int64_t index, int /*thread*/) {
             const Block& block = *wave[index].block;
             expander.expand(block, wave[index].rows, expanded[index], [&](std::int64_t row) {
-              return head.where({block.shard, block.lines[row]});
+              return info.where({block.shard, block.lines[row]});
             });
           });
           send(std::span(expanded).first(wave.size()), wave);
         }
       });
-  return recipe.report(head, tally, labels);
+  return how.report(info, totals, labels);
 }
 
 bool Replay::takes_directly(const std::vector<Matrix>& shards) const {
   const bool needs_offsets =
       std::ranges::count(model.schema.columns, Role::offset, &Column::role) > 0;
-  return std::ranges::all_of(shards, [&](const Matrix& shard) {
-    const Shape& shape = shard.shape;
-    const bool same_columns = shard.features.empty()
-                                  ? model.schema.empty() && shape.columns == model.columns()
-                                  : shard.features == model.features;
-    const bool same_offsets = shape.has_offsets ? (needs_offsets || model.schema.empty()) &&
-                                                      shape.outputs() == model.outputs()
-                                                : !needs_offsets;
-    return same_columns && same_offsets &&
-           (labels == Labels::ignore || (shape.has_labels && shard.classes == model.classes));
-  });
+  return options.keep.empty() && std::ranges::all_of(shards, [&](const Matrix& shard) {
+           const Shape& shape = shard.shape;
+           const bool same_columns = shard.features.empty()
+                                         ? model.schema.empty() && shape.columns == model.columns()
+                                         : shard.features == model.features;
+           const bool same_offsets = shape.has_offsets ? (needs_offsets || model.schema.empty()) &&
+                                                             shape.outputs() == model.outputs()
+                                                       : !needs_offsets;
+           // A spline's features have the same names whatever its knots.
+           const bool same_knots =
+               std::ranges::equal(knots_of(shard.schema), knots_of(model.schema));
+           return same_columns && same_knots && same_offsets &&
+                  (labels == Labels::ignore ||
+                   (shape.has_labels && shard.classes == model.classes));
+         });
 }
 
 Reading Replay::run_directly(const std::vector<Matrix>& shards, const Where& where) const {
@@ -281,10 +330,10 @@ Reading Replay::run_directly(const std::vector<Matrix>& shards, const Where& whe
     const std::int64_t step = 2 * wave_size(threads) * rows_per_block(static_cast<double>(width));
     for (std::int64_t first = 0; first < shape.rows; first += step) {
       buffer.assign(*source, {first, std::min(step, shape.rows - first)}, threads);
-      with_element(shape.element, [&]<class T>(T) {
-        refuse_unless_finite<T>(buffer, model,
-                                [&](std::int64_t row) { return where({s, first + row + 1}); });
-      });
+      if (const ValueAt bad = find_bad_value(buffer); bad.row >= 0) {
+        throw Error(fmt::format("{}: column {}: {} is not finite", where({s, first + bad.row + 1}),
+                                in_quotes(model.features[bad.column]), bad.value));
+      }
       Batch batch{buffer.in_memory()};
       batch.data.classes = static_cast<int>(model.classes.size());
       if (labels == Labels::ignore) {

@@ -15,6 +15,7 @@ struct Replay {
   Labels labels;
   int threads;
   const std::function<void(const Batch&)>& visit;
+  const ReplayOptions& options;
 
   // For telling a header from a row.
   Expected expected() const;

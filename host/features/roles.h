@@ -1,26 +1,37 @@
-// Which column of an input plays which part.
+// Which column of an input plays which part in training.
 #pragma once
 
-#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "host/features/dataset.h"
-#include "host/table/plan.h"
+#include "host/features/column_matching.h"
+#include "host/features/side_columns.h"
 
 namespace lrgpu {
 
-// The position of the column that `option` names. c1, c2, ... also stand for positions.
-int find_column(const Head& head, const std::string& name, const std::string& option);
+struct Roles {
+  // The input's columns. A category that is not `categorical` may yet turn out to hold numbers.
+  Schema schema;
+  std::vector<bool> categorical;
+  std::vector<int> splines;
+  std::vector<std::pair<const SideColumn*, int>> side;  // with their positions
+  std::vector<int> numbers_as_words;  // a label or dates: marks such as "." are missing there too
+  std::string date_format;            // the one given for all columns
+  std::vector<std::string> notes;
+};
 
-// The head's columns in the roles that the options give them, for training.
-Schema assign_roles(const Head& head, const FeatureOptions& options);
+// Applies the options, and types each column of text from its first cells.
+Roles assign_roles(const InputInfo& info, const FeatureOptions& options);
 
-// Sets the baselines that --reference asks for.
-void choose_references(Schema& schema, const Head& head, const FeatureOptions& options);
+// Sets the baselines that FeatureOptions::reference asks for.
+void choose_references(Schema& schema, const InputInfo& info, const FeatureOptions& options);
 
-// For each column of a model's schema, its position in the head, or -1 where it is not needed. A
-// label with no name is the file's own, or else the last column left over.
-std::vector<int> match_columns(const Schema& schema, const Head& head, Labels labels);
+// The options less those that leave every column as it is, in an input whose label has that name.
+// Shortcuts compare the result with the defaults, so that none can overlook a new option.
+FeatureOptions column_changes(FeatureOptions options, const std::string& own_label);
+
+// Such as "price: read as numbers in $". Empty for plain numbers.
+std::string notation_note(const Column& column);
 
 }  // namespace lrgpu

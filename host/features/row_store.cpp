@@ -43,20 +43,20 @@ double values_per_row(const Shape& shape) {
 
 }  // namespace
 
-std::int64_t Allowance::bytes_for_rows() const {
+std::int64_t ReadLimits::bytes_for_rows() const {
   const std::int64_t free = free_host_bytes() / sharers;
   return (memory_limit > 0 ? std::min(memory_limit, free) : free) / 4 * 3;
 }
 
-RowStore::RowStore(Shape shape, const Allowance& allowance)
+RowStore::RowStore(Shape shape, const ReadLimits& limits)
     : shape_(without_rows(shape, Element::float32)),
-      allowance_(allowance),
+      limits_(limits),
       memory_(std::make_unique<RowBuffer>(shape_)) {}
 
 bool RowStore::fits(std::int64_t bytes) {
   // Asking the kernel would take longer than reading a small file.
-  if (allowance_.memory_limit == 0 && bytes < 16'000'000) return true;
-  if (!budget_) budget_ = allowance_.bytes_for_rows();
+  if (limits_.memory_limit == 0 && bytes < 16'000'000) return true;
+  if (!budget_) budget_ = limits_.bytes_for_rows();
   return bytes <= *budget_;
 }
 
@@ -70,22 +70,22 @@ void RowStore::append(std::span<const Block> blocks) {
   if (appender_) {
     write(blocks);
   } else {
-    append_blocks(*memory_, blocks, allowance_.threads);
+    append_blocks(*memory_, blocks, limits_.threads);
   }
 }
 
 void RowStore::require_float64() {
   shape_.element = Element::float64;
-  if (!appender_ && !fits(shape_.bytes())) spill();
+  if (in_memory() != nullptr && !fits(shape_.bytes())) spill();
   widen(*memory_);
 }
 
 void RowStore::spill() {
   shape_.element = Element::float64;  // what is still to come may need it
   file_ = File::temporary();
-  appender_.emplace(file_, without_rows(shape_, Element::float64), allowance_.threads);
+  appender_.emplace(file_, without_rows(shape_, Element::float64), limits_.threads);
   const std::unique_ptr<RowBuffer> held = std::exchange(memory_, std::make_unique<RowBuffer>());
-  for_each_wave(*held, rows_per_block(values_per_row(held->shape())), allowance_.threads, {},
+  for_each_wave(*held, rows_per_block(values_per_row(held->shape())), limits_.threads, {},
                 [&](RowRange rows, std::span<Block> blocks) {
                   write(blocks);
                   release(*held, rows);
@@ -95,29 +95,37 @@ void RowStore::spill() {
 
 void RowStore::write(std::span<const Block> blocks) {
   memory_->resize(without_rows(shape_, Element::float64));
-  append_blocks(*memory_, blocks, allowance_.threads);
+  append_blocks(*memory_, blocks, limits_.threads);
   require_disk_bytes(file_, static_cast<double>(memory_->shape().bytes()),
                      "the data is too large for memory, and the next part of it");
   appender_->append(*memory_);
 }
 
+const RowSource& RowStore::rows() {
+  if (appender_) {
+    memory_ = std::make_unique<RowBuffer>(without_rows(shape_, Element::float64));
+    appender_->finish({});
+    appender_.reset();
+    written_ = BinFile(std::move(file_)).rows({0, shape_.rows}, limits_.threads);
+  }
+  return written_ ? *written_ : *memory_;
+}
+
 std::unique_ptr<RowSource> RowStore::finish() {
-  if (!appender_) return std::move(memory_);
-  memory_.reset();
-  appender_->finish({});
-  appender_.reset();
-  return BinFile(std::move(file_)).rows({0, shape_.rows}, allowance_.threads);
+  rows();
+  if (written_) return std::move(written_);
+  return std::move(memory_);
 }
 
 std::unique_ptr<RowStore> RowStore::transform(const Shape& shape, double growth,
                                               const Change& change) {
-  auto result = std::make_unique<RowStore>(shape, allowance_);
+  auto result = std::make_unique<RowStore>(shape, limits_);
   result->budget_ = budget_;
   const bool held = in_memory() != nullptr;
   const std::unique_ptr<RowSource> source = finish();
-  std::vector<Block> changed(wave_size(allowance_.threads));
+  std::vector<Block> changed(wave_size(limits_.threads));
   for_each_wave(
-      *source, rows_per_block(std::max(growth, values_per_row(shape_))), allowance_.threads,
+      *source, rows_per_block(std::max(growth, values_per_row(shape_))), limits_.threads,
       [&](Block& block, std::int64_t first_row, std::int64_t index) {
         change(block, first_row, changed[index]);
         changed[index].seal();
@@ -145,6 +153,12 @@ void for_each_wave(const RowSource& source, std::int64_t block_rows, int threads
                  });
     visit(wave, std::span(blocks).first(count));
   }
+}
+
+void for_each_block(const RowSource& source, int threads,
+                    const std::function<void(const Block&)>& visit) {
+  for_each_wave(source, rows_per_block(values_per_row(source.shape())), threads, {},
+                [&](RowRange, std::span<Block> blocks) { std::ranges::for_each(blocks, visit); });
 }
 
 }  // namespace lrgpu

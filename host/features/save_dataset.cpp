@@ -8,7 +8,7 @@ namespace lrgpu {
 
 void save_dataset(const Dataset& dataset, const std::filesystem::path& path, int threads) {
   BinDescription description{dataset.classes, dataset.features, dataset.reading.label};
-  if (!dataset.schema.empty())
+  if (dataset.schema != Schema())
     description.extra = nlohmann::json{{"schema", dataset.schema}}.dump();
   write_bin(path, *dataset.rows, description, threads);
 }

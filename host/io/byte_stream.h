@@ -27,6 +27,9 @@ class ByteStream {
   // Passes over bytes that peek() has shown.
   void skip(std::int64_t bytes) { start_ += bytes; }
 
+  // Once peek() has shown the end: ends the stream after that many more bytes.
+  void end_after(std::int64_t bytes) { ahead_.resize(start_ + bytes); }
+
   // All the bytes as a regular file: the input itself, or a temporary copy. Nothing may have been
   // read or skipped.
   virtual File into_file();

@@ -32,6 +32,8 @@ class Codec {
   // Moves both ranges past what it has used. After `complete`, the input may end or go on with
   // another stream, as parallel compressors and `cat` write them.
   virtual State run(std::string_view& in, std::span<char>& out) = 0;
+  // At the end of the input: writes what it has held back, if anything.
+  virtual void flush(std::span<char>& /*out*/) {}
 };
 
 // zlib, libbz2 and liblzma name these four fields alike.
@@ -55,6 +57,11 @@ class Gzip : public Codec {
   ~Gzip() override { inflateEnd(&stream_); }
 
   State run(std::string_view& in, std::span<char>& out) override {
+    // Tapes and block devices pad a file with zeros after its last member.
+    if (stream_.total_in == 0) {
+      in.remove_prefix(std::min(in.find_first_not_of('\0'), in.size()));
+      if (in.empty()) return State::complete;
+    }
     const int result = step(stream_, in, out, [&] { return inflate(&stream_, Z_NO_FLUSH); });
     if (result == Z_OK || result == Z_BUF_ERROR) return State::going;
     return result == Z_STREAM_END && inflateReset(&stream_) == Z_OK ? State::complete
@@ -133,7 +140,7 @@ class Iconv : public Codec {
  public:
   Iconv(const char* to, const std::string& from) : descriptor_(iconv_open(to, from.c_str())) {
     if (reinterpret_cast<std::intptr_t>(descriptor_) == -1) {
-      throw UsageError(fmt::format("--encoding {} is unknown; `iconv -l` lists the names", from));
+      throw UsageError(fmt::format("`encoding`: {} is unknown; iconv -l lists the names", from));
     }
   }
   ~Iconv() override { iconv_close(descriptor_); }
@@ -147,6 +154,14 @@ class Iconv : public Codec {
     out = out.last(to_left);
     if (!stopped) return State::complete;
     return errno == EILSEQ ? State::corrupt : State::going;
+  }
+
+  // In CP1255 and CP1258, a letter waits for an accent that could combine with it.
+  void flush(std::span<char>& out) override {
+    char* to = out.data();
+    std::size_t left = out.size();
+    iconv(descriptor_, nullptr, nullptr, &to, &left);
+    out = out.last(left);
   }
 
  private:
@@ -183,14 +198,18 @@ class DecodedStream : public ByteStream {
   // False at the end.
   bool decode() {
     const std::string_view piece = source_->peek(kPieceBytes);
-    if (piece.empty() && state_ == Codec::State::complete) return false;
-    std::string_view in = piece;
     std::span<char> out = decoded_;
+    if (piece.empty() && state_ == Codec::State::complete) {
+      codec_->flush(out);
+      ready_ = {decoded_.data(), decoded_.size() - out.size()};
+      return !ready_.empty();
+    }
+    std::string_view in = piece;
     state_ = codec_->run(in, out);
     source_->skip(piece.size() - in.size());
     ready_ = {decoded_.data(), decoded_.size() - out.size()};
     if (state_ == Codec::State::corrupt) {
-      throw Error(text_ ? fmt::format("{}: this is not {} text; check --encoding", name(), kind_)
+      throw Error(text_ ? fmt::format("{}: this is not {} text; check `encoding`", name(), kind_)
                         : fmt::format("{}: the {} data is corrupt", name(), kind_));
     }
     if (state_ == Codec::State::going && ready_.empty() && in.size() == piece.size()) {
@@ -223,8 +242,9 @@ std::unique_ptr<ByteStream> decompressed(std::unique_ptr<ByteStream> source) {
     return through<Bzip2>(std::move(source), "bzip2");
   }
   if (start.starts_with("\3757zXZ\0"sv)) return through<Xz>(std::move(source), "xz");
-  // pzstd opens with a skippable frame.
-  if (start.starts_with("\x28\xb5\x2f\xfd") || start.starts_with("P*M\x18")) {
+  // pzstd, for one, opens with a skippable frame, whose first byte is from 0x50 to 0x5f.
+  const bool skippable = start.size() > 4 && start[0] >> 4 == 5 && start.substr(1, 3) == "*M\x18";
+  if (start.starts_with("\x28\xb5\x2f\xfd") || skippable) {
     return through<Zstd>(std::move(source), "zstd");
   }
   return source;

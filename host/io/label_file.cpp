@@ -21,21 +21,23 @@ void read_strings(const NpyFile& file, LabelFile& labels) {
         throw Error(fmt::format("{}: row {}: {} is not UTF-8 text", labels.name, place.line,
                                 in_quotes(word)));
       }
-      labels.codes.push_back(is_missing(word) ? -1 : labels.words.add(word, {1, 1, place}));
+      labels.codes.push_back(word.empty() ? -1 : labels.words.add(word, {1, 1, place}));
     }
   }
 }
 
 void read_column(Reader& reader, int threads, LabelFile& labels) {
-  const Head& head = reader.head;
-  if (head.schema.columns.size() != 1 || head.sparse) {
+  const InputInfo& info = reader.info;
+  if (info.schema.columns.size() != 1 || info.sparse) {
     throw Error(fmt::format("{}: a file of labels has one column, not {}", labels.name,
-                            head.schema.columns.size()));
+                            info.schema.columns.size()));
   }
-  if (head.schema.named) labels.column = head.schema.columns[0].name;
-  Plan plan({.columns = {{.role = Column::Role::label}}}, std::vector{0}, head);
-  read_blocks(reader, plan, threads, [&](std::span<Block> blocks, const Tally& tally) {
-    check_growth(plan.vocabularies[0], head, tally.rows, false);
+  if (info.schema.named) labels.column = info.schema.columns[0].name;
+  // Which words are missing is for the table's plan to say.
+  const Schema schema{.columns = {{.role = Column::Role::label}}, .na = std::vector<std::string>()};
+  Plan plan(schema, std::vector{0}, info);
+  read_blocks(reader, plan, threads, [&](std::span<Block> blocks, const Totals& totals) {
+    limit_growth(plan.vocabularies[0], info, totals.rows, false);
     for (const Block& block : blocks) {
       auto label = block.labels.begin();
       for (const std::uint8_t kept : block.kept) labels.codes.push_back(kept != 0 ? *label++ : -1);

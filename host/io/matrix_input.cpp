@@ -8,7 +8,7 @@
 #include "host/io/bin/bin_file.h"
 #include "host/io/schema_json.h"
 #include "host/support/memory.h"
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 
 namespace lrgpu {
 namespace {
@@ -62,7 +62,7 @@ std::vector<std::string> Matrix::feature_names() const {
 
 Schema table_of(const Matrix& shard, bool indexed) {
   if (!shard.schema.empty()) return shard.schema;
-  Schema schema{.named = indexed || !shard.features.empty()};
+  Schema schema{.named = indexed || !shard.features.empty(), .positive = shard.schema.positive};
   if (!indexed) {
     require_host_bytes(400.0 * static_cast<double>(shard.shape.columns),
                        shard.name + ": listing the columns");

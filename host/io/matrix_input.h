@@ -40,7 +40,7 @@ Schema table_of(const Matrix& shard, bool indexed);
 std::vector<RowRange> share_out(const std::vector<Matrix>& shards, Part part);
 
 // The shards as a table. A converted .bin gives back the columns that it was made from, so that
-// its levels can be coded anew. Without `by_index`, a sparse one is never Head::indexed.
+// its levels can be coded anew. Without `by_index`, a sparse one is never InputInfo::indexed.
 std::unique_ptr<Reader> read_matrices(std::vector<Matrix> shards, Where where, Part part,
                                       bool by_index = true);
 

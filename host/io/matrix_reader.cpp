@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "host/io/matrix_input.h"
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 #include "host/table/values.h"
 
 namespace lrgpu {
@@ -25,21 +25,21 @@ bool is_named_by_index(const Matrix& shard) {
 // How the rows of one shard reach the plan's fields.
 class ShardRows {
  public:
-  ShardRows(const Matrix& shard, const Head& head, const Plan& plan)
-      : shard_(shard), table_(table_of(shard, head.indexed)), as_entries_(head.sparse) {
-    const std::vector<int> positions = align_shard(table_.columns, table_.named, shard.name, head);
+  ShardRows(const Matrix& shard, const InputInfo& info, const Plan& plan)
+      : shard_(shard), table_(table_of(shard, info.indexed)), as_entries_(info.sparse) {
+    const std::vector<int> positions = align_shard(table_.columns, table_.named, shard.name, info);
     std::int64_t feature = 0;
     for (std::size_t j = 0; j < positions.size(); ++j) {
       const Column& column = table_.columns[j];
       const Field& field = plan.fields[positions[j]];
       if (as_entries_ && column.role == Role::number) {
         indices_.push_back(positions[j]);
-      } else if (field.use != Field::Use::skip) {
+      } else if (field.wanted()) {
         add_source(column, field, feature);
       }
       feature += width_of(column);
     }
-    if (!head.indexed) return;
+    if (!info.indexed) return;
     for (const std::string& name : shard.features) indices_.push_back(*parse_index(name));
   }
 
@@ -75,7 +75,7 @@ class ShardRows {
           const auto set = std::ranges::find(flags, 1.0);
           write_cell(source, set == flags.end() ? 0 : static_cast<double>(set - flags.begin() + 1),
                      writer);
-        } else if (finite && source.fields.front()->use == Field::Use::number) {
+        } else if (finite && source.fields.front()->takes_numbers()) {
           std::copy_n(&values[source.feature], source.width, slots + source.fields.front()->slot);
         } else {
           for (std::int64_t j = 0; j < source.width; ++j) {
@@ -83,7 +83,6 @@ class ShardRows {
           }
         }
       }
-      writer.end_row();
     }
   }
 
@@ -105,7 +104,7 @@ class ShardRows {
                               in_quotes(column.name)));
     }
     const auto is_plain = [](const Column& from, const Field& to) {
-      return from.role == Role::number && to.use == Field::Use::number;
+      return from.role == Role::number && to.takes_numbers();
     };
     if (!shard_.shape.sparse && !sources_.empty()) {
       Source& run = sources_.back();
@@ -116,7 +115,8 @@ class ShardRows {
         return;
       }
     }
-    sources_.push_back({&column, {&field}, feature, width_of(column)});
+    sources_.push_back(
+        {&column, {&field}, feature, factor_width(column)});  // a spline opens with its number
   }
 
   // False where the row has missing values.
@@ -193,20 +193,20 @@ class MatrixReader : public Reader {
   MatrixReader(std::vector<Matrix> shards, Where where, Part part, bool by_index)
       : shards_(std::move(shards)), ranges_(share_out(shards_, part)) {
     const Matrix& first = shards_.front();
-    head.sparse = std::ranges::all_of(
+    info.sparse = std::ranges::all_of(
         shards_, [](const Matrix& shard) { return shard.shape.sparse && shard.schema.empty(); });
-    head.indexed = by_index && std::ranges::all_of(shards_, is_named_by_index);
-    head.schema = table_of(first, head.indexed);
-    head.classes = first.classes;
-    head.name = first.name;
-    head.format = first.format;
-    head.where = std::move(where);
+    info.indexed = by_index && std::ranges::all_of(shards_, is_named_by_index);
+    info.schema = table_of(first, info.indexed);
+    info.classes = first.classes;
+    info.name = first.name;
+    info.format = first.format;
+    info.where = std::move(where);
     // A column has levels if it has them in any shard.
     for (const Matrix& shard : std::span(shards_).subspan(1)) {
-      const Schema table = table_of(shard, head.indexed);
-      const std::vector<int> positions = align_shard(table.columns, table.named, shard.name, head);
+      const Schema table = table_of(shard, info.indexed);
+      const std::vector<int> positions = align_shard(table.columns, table.named, shard.name, info);
       for (std::size_t j = 0; j < positions.size(); ++j) {
-        Column& column = head.schema.columns[positions[j]];
+        Column& column = info.schema.columns[positions[j]];
         if (column.role == Role::number && table.columns[j].role == Role::category) {
           column = table.columns[j];
         }
@@ -222,7 +222,7 @@ class MatrixReader : public Reader {
     if (shard_ == shards_.size()) return {};
     const Matrix& shard = shards_[shard_];
     if (!rows_) {
-      rows_ = std::make_shared<const ShardRows>(shard, head, plan);
+      rows_ = std::make_shared<const ShardRows>(shard, info, plan);
       source_ = shard.rows(ranges_[shard_]);
     }
     const std::int64_t width = std::max(plan.width, shard.shape.entries / shard.shape.rows);
@@ -232,7 +232,7 @@ class MatrixReader : public Reader {
     return [this, &plan, rows, index = shard_, how = rows_, source = source_](Block& block) {
       thread_local Block stored;
       stored.assign(*source, rows);
-      RowWriter writer(plan, head, static_cast<std::int64_t>(index), block);
+      RowWriter writer(plan, info, static_cast<std::int64_t>(index), block);
       how->write(stored, ranges_[index].first + rows.first, writer);
       writer.finish();
     };

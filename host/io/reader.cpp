@@ -39,13 +39,13 @@ struct Wave {
 
 }  // namespace
 
-Tally read_blocks(Reader& reader, Plan& plan, int threads,
-                  const std::function<void(std::span<Block>, const Tally&)>& take) {
+Totals read_blocks(Reader& reader, Plan& plan, int threads,
+                   const std::function<void(std::span<Block>, const Totals&)>& take) {
   std::vector<Block> blocks(wave_size(threads));
   Wave wave, next;
   wave.scratch.resize(blocks.size());
   next.scratch.resize(blocks.size());
-  Tally tally{.slots = std::vector<Tally::Slot>(plan.width)};
+  Totals totals{.slots = std::vector<Totals::Slot>(plan.width)};
   for (wave.fetch(reader, plan);; std::swap(wave, next)) {
     // One thread reads and decompresses the next wave while the others parse this one.
     const std::int64_t count = std::ssize(wave.jobs), fetches = wave.last ? 0 : 1;
@@ -61,20 +61,20 @@ Tally read_blocks(Reader& reader, Plan& plan, int threads,
 
     const std::span<Block> done = std::span(blocks).first(count);
     parallel_for(std::ssize(plan.vocabularies), threads, [&](std::int64_t index, int /*thread*/) {
-      plan.vocabularies[index].absorb(done, index, plan.width, reader.head.where);
+      plan.vocabularies[index].absorb(done, index, plan.width, reader.info.where);
     });
-    for (const Block& block : done) tally.add(block.tally);
-    take(done, tally);
-    if (wave.last) return tally;
+    for (const Block& block : done) totals.add(block.totals);
+    take(done, totals);
+    if (wave.last) return totals;
   }
 }
 
 std::vector<int> align_shard(std::span<const Column> columns, bool named, const std::string& file,
-                             const Head& head) {
-  const std::vector<Column>& wanted = head.schema.columns;
+                             const InputInfo& info) {
+  const std::vector<Column>& wanted = info.schema.columns;
   std::vector<int> positions(columns.size());
   std::iota(positions.begin(), positions.end(), 0);
-  if (named && head.schema.named &&
+  if (named && info.schema.named &&
       !std::ranges::equal(columns, wanted, {}, &Column::name, &Column::name)) {
     Dictionary names;
     for (const Column& column : wanted) names.add(column.name);
@@ -82,13 +82,13 @@ std::vector<int> align_shard(std::span<const Column> columns, bool named, const 
       positions[j] = names.find(columns[j].name);
       if (positions[j] < 0) {
         throw Error(fmt::format("{} has a column {}, which {} lacks", file,
-                                in_quotes(columns[j].name), head.name));
+                                in_quotes(columns[j].name), info.name));
       }
     }
   }
   if (columns.size() != wanted.size()) {
     throw Error(fmt::format("{} has {}, but {} has {}", file,
-                            counted(std::ssize(columns), "column"), head.name, wanted.size()));
+                            counted(std::ssize(columns), "column"), info.name, wanted.size()));
   }
   return positions;
 }

@@ -33,22 +33,22 @@ class Reader {
   // end. The plan and `scratch` are left to it until it has run.
   virtual Job next(const Plan& plan, Buffer<char>& scratch) = 0;
 
-  Head head;
+  InputInfo info;
 };
 
 // Calls take() with each wave of blocks, in order and on this thread, once their words are in the
-// plan's vocabularies. Returns the tally of them all.
-Tally read_blocks(Reader& reader, Plan& plan, int threads,
-                  const std::function<void(std::span<Block>, const Tally&)>& take);
+// plan's vocabularies. Returns the totals of them all.
+Totals read_blocks(Reader& reader, Plan& plan, int threads,
+                   const std::function<void(std::span<Block>, const Totals&)>& take);
 
-// The head's position for each column of one shard. Throws Error unless they have the same.
+// The info's position for each column of one shard. Throws Error unless they have the same.
 std::vector<int> align_shard(std::span<const Column> columns, bool named, const std::string& file,
-                             const Head& head);
+                             const InputInfo& info);
 
 // Adds a column that the format holds apart, under a name that no other has.
 void add_built_in(Schema& schema, std::string name, Column::Role role, int output = 0);
 
-// "a.csv: line 12", for Head::where.
+// "a.csv: line 12", for InputInfo::where.
 Where places_in(const std::vector<std::string>& paths, const char* unit);
 
 // The contents of a file named in --labels.

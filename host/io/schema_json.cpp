@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 #include "lrgpu/error.h"
 
 namespace lrgpu {
@@ -39,20 +39,28 @@ int read_count(const nlohmann::json& json, const char* key, int otherwise) {
   return value.get<int>();
 }
 
-template <class Json>
-void write(Json& json, const Schema& schema) {
+void write(nlohmann::json& json, const Schema& schema) {
   json = nullptr;
-  if (schema.empty()) return;
+  if (schema == Schema{}) return;
   json["named"] = schema.named;
   json["poly"] = schema.poly;
   json["missing"] = kMissingRules.at(static_cast<int>(schema.missing));
+  if (!schema.interactions.empty()) json["interactions"] = schema.interactions;
+  if (schema.na) json["na"] = *schema.na;
+  if (!schema.positive.empty()) json["positive"] = schema.positive;
+  if (schema.decimal) json["decimal"] = std::string(1, *schema.decimal);
+  json["columns"] = nlohmann::json::array();
   for (const Column& column : schema.columns) {
-    Json& entry = json["columns"].emplace_back();
+    nlohmann::json& entry = json["columns"].emplace_back();
     entry["name"] = column.name;
     entry["role"] = kRoles.at(static_cast<int>(column.role));
     if (column.mean) entry["mean"] = *column.mean;
     if (column.sqrt) entry["sqrt"] = true;
     if (column.role == Role::offset) entry["output"] = column.output;
+    if (!column.unit.empty()) entry["unit"] = column.unit;
+    if (!column.date_format.empty()) entry["date_format"] = column.date_format;
+    if (!column.knots.empty()) entry["knots"] = column.knots;
+    if (!column.level_weights.empty()) entry["level_weights"] = column.level_weights;
     if (column.role != Role::category) continue;
     entry["levels"] = column.levels;
     entry["missing_level"] = column.missing_level;
@@ -65,8 +73,25 @@ bool has_repeats(std::vector<std::string_view> texts) {
   return std::ranges::adjacent_find(texts) != texts.end();
 }
 
+bool are_knots(const std::vector<double>& knots) {
+  return knots.size() >= 3 && std::ssize(knots) <= kMaxKnots &&
+         std::isfinite(knots.back() - knots.front()) &&
+         std::ranges::adjacent_find(knots, std::greater_equal()) == knots.end();
+}
+
+bool are_level_weights(const Column& column) {
+  const std::vector<double>& weights = column.level_weights;
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  return is_category(column) && std::ssize(weights) == width_of(column) &&
+         std::ranges::min(weights) >= 0 && std::isfinite(total);
+}
+
 bool is_sound(const Column& column) {
-  if (column.role != Role::number && (column.sqrt || column.mean)) return false;
+  if (column.role != Role::number && (column.sqrt || column.mean || !column.knots.empty())) {
+    return false;
+  }
+  if (!column.knots.empty() && !are_knots(column.knots)) return false;
+  if (!column.level_weights.empty() && !are_level_weights(column)) return false;
   if (column.role != Role::category && (!column.levels.empty() || column.missing_level)) {
     return false;
   }
@@ -78,7 +103,6 @@ bool is_sound(const Column& column) {
 }  // namespace
 
 void to_json(nlohmann::json& json, const Schema& schema) { write(json, schema); }
-void to_json(nlohmann::ordered_json& json, const Schema& schema) { write(json, schema); }
 
 void from_json(const nlohmann::json& json, Schema& schema) {
   schema = {};
@@ -86,6 +110,11 @@ void from_json(const nlohmann::json& json, Schema& schema) {
   schema.named = json.at("named").get<bool>();
   schema.poly = read_count(json, "poly", 1);
   schema.missing = read_word<Missing>(json, "missing", kMissingRules);
+  if (json.contains("interactions")) json["interactions"].get_to(schema.interactions);
+  if (json.contains("na")) json["na"].get_to(schema.na.emplace());
+  if (json.contains("positive")) json["positive"].get_to(schema.positive);
+  if (json.contains("decimal"))
+    schema.decimal = json["decimal"].get<std::string>() == "," ? ',' : '.';
   for (const nlohmann::json& entry : json.at("columns")) {
     Column& column = schema.columns.emplace_back();
     column.name = entry.at("name").get<std::string>();
@@ -96,10 +125,21 @@ void from_json(const nlohmann::json& json, Schema& schema) {
     column.missing_level = entry.value("missing_level", false);
     column.baseline = read_count(entry, "baseline", 0);
     column.output = read_count(entry, "output", 0);
+    if (entry.contains("unit")) entry["unit"].get_to(column.unit);
+    if (entry.contains("date_format")) entry["date_format"].get_to(column.date_format);
+    if (entry.contains("knots")) entry["knots"].get_to(column.knots);
+    if (entry.contains("level_weights")) entry["level_weights"].get_to(column.level_weights);
   }
 }
 
 void check_schema(const Schema& schema, std::span<const std::string> features, int outputs) {
+  for (const std::array<int, 2>& pair : schema.interactions) {
+    for (const int j : pair) {
+      if (j < 0 || j >= std::ssize(schema.columns) || !is_input(schema.columns[j].role)) {
+        refuse("has an interaction of a column that is not a feature");
+      }
+    }
+  }
   if (schema.empty()) return;
   if (schema.poly < 1 || schema.poly > kMaxDegree) {
     refuse(fmt::format("has degree {}, outside 1 to {}", schema.poly, kMaxDegree));

@@ -10,9 +10,8 @@
 
 namespace lrgpu {
 
-// An empty schema is null. Reading throws Error or a JSON exception.
+// A schema that says nothing is null. Reading throws Error or a JSON exception.
 void to_json(nlohmann::json& json, const Schema& schema);
-void to_json(nlohmann::ordered_json& json, const Schema& schema);
 void from_json(const nlohmann::json& json, Schema& schema);
 
 // Throws Error unless the schema is empty, or sound and the maker of exactly these features.

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "host/io/atomic_file.h"
-#include "host/model/export_labels.h"
+#include "host/model/exporting.h"
 #include "host/model/model_file.h"
 #include "lrgpu/error.h"
 #include "lrgpu/export.h"
@@ -20,12 +20,16 @@ namespace {
 
 void check_plain_columns(const Schema& schema) {
   if (schema.poly > 1) refuse("it has polynomial terms, which ONNX can hold");
+  if (!schema.interactions.empty()) refuse("it has interactions, which ONNX can hold");
   for (const Column& column : schema.columns) {
     if (column.role == Column::Role::offset) {
       refuse(fmt::format("it adds the offset '{}'", column.name));
     }
     if (column.role == Column::Role::category) {
       refuse(fmt::format("it codes the levels of '{}', which ONNX can do", column.name));
+    }
+    if (!column.knots.empty()) {
+      refuse(fmt::format("it has a spline of '{}', which ONNX can hold", column.name));
     }
     if (column.sqrt) {
       refuse(fmt::format("it takes the square root of '{}', which ONNX can do", column.name));
@@ -66,6 +70,7 @@ std::vector<std::string> export_liblinear(const Model& model, const std::filesys
     std::iota(indices.begin(), indices.end(), 1);
     notes.push_back(fmt::format("indices 1 to {} are the model's features, in order", columns));
   }
+  note_parsed_inputs(model.schema, notes);
   if (outputs > 1) {
     notes.emplace_back(
         "LIBLINEAR predicts the same labels but other probabilities: it does not use softmax");

@@ -9,40 +9,6 @@
 
 namespace lrgpu {
 
-// One class against the rest. A ratio of nothing is NaN.
-struct ClassMetrics {
-  double weight = 0;
-  double precision = 0;
-  double recall = 0;
-  double f1 = 0;
-  Roc roc;  // with two classes, only the second has points
-};
-
-struct CalibrationPoint {
-  double predicted = 0;  // mean probability
-  double observed = 0;   // share of rows where it came true
-  double weight = 0;
-};
-
-// Every figure is weighted. With two classes, precision, recall, F1 and AUC are the second's; with
-// more, the mean over the classes that occur, where one that is never predicted has precision 0.
-struct Metrics {
-  std::int64_t rows = 0;
-  double weight = 0;
-  double log_loss = 0;
-  double accuracy = 0;
-  double precision = 0;
-  double recall = 0;
-  double f1 = 0;
-  double auc = 0;
-  double auc_error = 0;  // as in Roc
-  std::vector<ClassMetrics> classes;
-  std::vector<double> confusion;  // classes x classes: the row is the label, the column the guess
-  // Up to ten groups of about equal weight: of the second class's probability with two classes,
-  // else of the predicted class's.
-  std::vector<CalibrationPoint> calibration;
-};
-
 class MetricsBuilder {
  public:
   // AUC is exact while rows x classes is at most this: 4.2 million rows of two classes.

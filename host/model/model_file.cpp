@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -11,10 +12,12 @@
 #include <span>
 #include <unordered_map>
 
+#include "host/features/level_effects.h"
 #include "host/io/atomic_file.h"
 #include "host/io/file_json.h"
 #include "host/io/schema_json.h"
 #include "host/support/memory.h"
+#include "host/table/values.h"
 #include "lrgpu/lrgpu.h"
 
 namespace lrgpu {
@@ -23,7 +26,36 @@ namespace {
 using nlohmann::json;
 using Numbers = std::span<const double>;
 
-constexpr int kFormatVersion = 1;
+// A model is saved as version 1 unless a release that knows only that would misread or refuse it.
+constexpr int kNewestVersion = 2;
+
+// Below this many, a list is small anyway, and a plain one is easier for other programs to read.
+constexpr std::int64_t kFewestToCompress = 100'000;
+
+bool is_mostly_zero(Numbers numbers) {
+  const auto zeros = std::ranges::count(numbers, 0, std::bit_cast<std::uint64_t, double>);
+  return std::ssize(numbers) >= kFewestToCompress && 4 * zeros >= 3 * std::ssize(numbers);
+}
+
+// Names that only count up, as c1, c2, ... and LIBSVM's indices do. Null for any others.
+json as_numbered(const std::vector<std::string>& names) {
+  if (std::ssize(names) < kFewestToCompress) return nullptr;
+  const std::string prefix = names[0].starts_with('c') ? "c" : "";
+  const std::int64_t first = parse_index(names[0].substr(prefix.size())).value_or(0);
+  for (std::int64_t j = 0; j < std::ssize(names); ++j) {
+    if (names[j] != prefix + std::to_string(first + j)) return nullptr;
+  }
+  return {{"prefix", prefix}, {"first", first}, {"count", names.size()}};
+}
+
+bool needs_version_2(const Model& model) {
+  const Schema& schema = model.schema;
+  return !schema.interactions.empty() || schema.na || !schema.positive.empty() ||
+         averages_unseen_levels(model) ||
+         std::ranges::any_of(schema.columns, [](const Column& column) {
+           return !column.unit.empty() || !column.date_format.empty() || !column.knots.empty();
+         });
+}
 
 // One member a line, and one row of a table a line: readable, yet compact with a million features.
 // Numbers skip the JSON library, which would first copy each into a tree.
@@ -39,12 +71,16 @@ class ObjectWriter {
     write(numbers);
   }
 
-  void table(std::string_view key, Numbers numbers, std::size_t rows) {
+  void table(std::string_view key, Numbers numbers, std::size_t rows, bool sparse = false) {
     open(key);
     const std::size_t width = numbers.size() / rows;
     for (std::size_t row = 0; row < rows; ++row) {
       text_ += row == 0 ? "[\n    " : ",\n    ";
-      write(numbers.subspan(row * width, width));
+      if (sparse) {
+        write_nonzero(numbers.subspan(row * width, width));
+      } else {
+        write(numbers.subspan(row * width, width));
+      }
     }
     text_ += "\n  ]";
   }
@@ -71,6 +107,19 @@ class ObjectWriter {
       if (digits.find_first_of(".e") == std::string_view::npos) text_ += ".0";
     }
     text_ += ']';
+  }
+
+  void write_nonzero(Numbers numbers) {
+    std::vector<double> values;
+    text_ += R"({"indices": [)";
+    for (std::size_t j = 0; j < numbers.size(); ++j) {
+      if (std::bit_cast<std::uint64_t>(numbers[j]) == 0) continue;
+      text_.append(values.empty() ? "" : ",") += std::to_string(j);
+      values.push_back(numbers[j]);
+    }
+    text_ += R"(], "values": )";
+    write(values);
+    text_ += '}';
   }
 
   std::string text_;
@@ -104,9 +153,51 @@ std::vector<double> read_list(const json& object, const char* key) {
   return numbers;
 }
 
+void append_sparse_row(const json& row, std::size_t width, std::vector<double>& to) {
+  const json& indices = array_in(row, "indices");
+  const std::vector<double> values = read_list(row, "values");
+  if (values.size() != indices.size())
+    throw Error(R"(its "indices" and "values" differ in length)");
+  const std::size_t start = to.size();
+  to.resize(start + width);
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    if (!indices[k].is_number_unsigned() || indices[k].get<std::size_t>() >= width) {
+      throw Error(R"(its "indices" must be positions among its features)");
+    }
+    to[start + indices[k].get<std::size_t>()] = values[k];
+  }
+}
+
+std::vector<std::string> read_features(const json& file) {
+  const auto numbered = file.find("features");
+  if (numbered == file.end() || !numbered->is_object()) return array_in(file, "features");
+  const auto prefix = numbered->at("prefix").get<std::string>();
+  const auto whole = [&](const char* key) {
+    const json& number = numbered->at(key);
+    if (!number.is_number_unsigned() || number > INT32_MAX) {
+      throw Error(fmt::format("its features' \"{}\" is not a whole number below 2^31", key));
+    }
+    return number.get<std::int64_t>();
+  };
+  const std::int64_t first = whole("first"), count = whole("count");
+  require_host_bytes(static_cast<double>(count) * static_cast<double>(64 + prefix.size()),
+                     "naming the features");
+  std::vector<std::string> names(count);
+  for (std::int64_t j = 0; j < count; ++j) names[j] = prefix + std::to_string(first + j);
+  return names;
+}
+
 std::vector<double> read_table(const json& object, const char* key, std::size_t width) {
   std::vector<double> numbers;
-  for (const json& row : array_in(object, key)) {
+  const json& rows = array_in(object, key);
+  if (!rows.empty() && rows[0].is_object()) {
+    require_host_bytes(8.0 * static_cast<double>(rows.size()) * static_cast<double>(width),
+                       "the coefficients");
+    numbers.reserve(rows.size() * width);
+    for (const json& row : rows) append_sparse_row(row, width, numbers);
+    return numbers;
+  }
+  for (const json& row : rows) {
     if (!row.is_array() || row.size() != width) {
       throw Error(fmt::format("its \"{}\" must hold lists of {} numbers, one for each feature", key,
                               width));
@@ -146,7 +237,7 @@ bool has(const json& object, const char* key) {
 Model read_model(const json& file) {
   Model model;
   for (const json& name : array_in(file, "classes")) model.classes.push_back(class_name(name));
-  array_in(file, "features").get_to(model.features);
+  model.features = read_features(file);
   model.coefficients = read_table(file, "coefficients", model.features.size());
   model.intercepts = read_list(file, "intercepts");
   model.has_intercept = file.value("has_intercept", true);
@@ -204,11 +295,13 @@ std::string model_to_json(const Model& model) {
   check_model(model);
   return with_json_errors([&] {
     ObjectWriter file;
-    file.member("format_version", json(kFormatVersion));
+    const bool sparse = is_mostly_zero(model.coefficients);
+    const json numbered = sparse ? as_numbered(model.features) : json();
+    file.member("format_version", json(sparse || needs_version_2(model) ? 2 : 1));
     file.member("status", json(to_string(model.status)));
     file.member("classes", json(model.classes));
-    file.member("features", json(model.features));
-    file.table("coefficients", model.coefficients, model.outputs());
+    file.member("features", numbered.is_null() ? json(model.features) : numbered);
+    file.table("coefficients", model.coefficients, model.outputs(), sparse);
     file.list("intercepts", model.intercepts);
     file.member("has_intercept", json(model.has_intercept));
     file.member("l1", json(model.l1));
@@ -222,7 +315,7 @@ std::string model_to_json(const Model& model) {
       file.table("standard_errors", model.standard_errors, model.outputs());
       file.list("intercept_standard_errors", model.intercept_standard_errors);
     }
-    if (!model.schema.empty()) file.member("schema", json(model.schema));
+    if (model.schema != Schema()) file.member("schema", json(model.schema));
     return std::move(file).finish();
   });
 }
@@ -232,14 +325,15 @@ Model model_from_json(std::string_view text) {
   try {
     file = parse_json_object(text);
     if (!has(file, "format_version")) throw Error("it has no \"format_version\"");
-    if (file["format_version"] == kFormatVersion) {
+    if (file["format_version"] == 1 || file["format_version"] == kNewestVersion) {
       return with_json_errors([&] { return read_model(file); });
     }
   } catch (const Error& error) {
     throw Error(fmt::format("this is not a sound lr_gpu model: {}", error.what()));
   }
-  throw Error(fmt::format("this model has format version {:.20}, and this release reads version {}",
-                          file["format_version"].dump(), kFormatVersion));
+  throw Error(
+      fmt::format("this model has format version {:.20}, and this release reads up to version {}",
+                  file["format_version"].dump(), kNewestVersion));
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {

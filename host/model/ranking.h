@@ -4,18 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "lrgpu/metrics.h"
+
 namespace lrgpu {
-
-struct RocPoint {
-  double false_positive_rate = 0;
-  double true_positive_rate = 0;
-};
-
-struct Roc {
-  double auc = 0;                // ties count half; NaN without both kinds of row
-  double auc_error = 0;          // the true AUC is at most this far away; 0 where it is exact
-  std::vector<RocPoint> points;  // about 250 at most, from (0, 0) to (1, 1)
-};
 
 // Keeps every score up to `exact_rows`. Past that it counts them in bins that widen with the
 // distance from the median so far, and only pairs within one bin can be misjudged.

@@ -54,6 +54,7 @@ void bind_data(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_fitting(nb::module_& module);
 void bind_prediction(nb::module_& module);
+void bind_table(nb::module_& module);
 void bind_resources(nb::module_& module);
 
 }  // namespace lrgpu::python

@@ -7,7 +7,6 @@
 
 #include <exception>
 
-#include "host/features/dataset.h"
 #include "host/python/binding.h"
 #include "host/support/parallel.h"
 #include "host/support/stopwatch.h"
@@ -110,26 +109,6 @@ std::pair<Model, nb::dict> train_on(const Data& data, Options options, nb::handl
                       [&](const Options& watched) { return train(data.view, watched); });
 }
 
-OwnedDoubles predict_csv(const Model& model, const std::string& path, Prediction what) {
-  const std::size_t width = what == Prediction::margins ? model.outputs() : model.classes.size();
-  std::vector<double> out;
-  {
-    const nb::gil_scoped_release released;
-    const Input input = {.files = {path},
-                         .format = Format::delimited,
-                         .delimiter = ',',
-                         .decimal = '.',
-                         .header = true};
-    for_each_batch(input, model, Labels::ignore, [&](const Batch& batch) {
-      const std::size_t before = out.size();
-      out.resize(before + batch.data.x.rows * width);
-      predict(model, batch.data, what, out.data() + before, {.device = Device::cpu});
-    });
-  }
-  const std::size_t rows = out.size() / width;
-  return to_numpy(std::move(out), {rows, width});
-}
-
 // The summed loss and its gradient on one back end, for comparing other solvers on our kernels.
 class Loss {
  public:
@@ -168,6 +147,8 @@ void bind_options(nb::module_& module) {
       .def("__init__", [](Options* place,
                           Device device) { new (place) Options{.resources = {.device = device}}; })
       .def_rw("c", &Options::c, nb::arg().none())
+      .def_rw("l1", &Options::l1, nb::arg().none())
+      .def_rw("standardize", &Options::standardize)
       .def_rw("l2", &Options::l2, nb::arg().none())
       .def_rw("l1_ratio", &Options::l1_ratio)
       .def_rw("intercept", &Options::intercept)
@@ -186,6 +167,11 @@ void bind_options(nb::module_& module) {
             options.resources.gpu = gpu;
           },
           nb::keep_alive<1, 2>())
+      .def("choose_c",
+           [](Options& options, int folds, int count, std::vector<double> c_values) {
+             options.cross_validation = {
+                 .folds = folds, .c_values = std::move(c_values), .count = count};
+           })
       .def("cross_validate", [](Options& options, int folds, std::vector<double> c_values) {
         options.cross_validation = {
             .folds = folds, .c_values = std::move(c_values), .refit = false};
@@ -219,7 +205,6 @@ std::pair<Model, nb::dict> run_training(Options options, nb::handle progress,
 void bind_fitting(nb::module_& module) {
   bind_options(module);
   module.def("train", train_on, "data"_a, "options"_a, "progress"_a.none());
-  module.def("predict_csv", predict_csv, "model"_a, "path"_a, "what"_a);
   nb::class_<Loss>(module, "Loss")
       .def(nb::init<const Data&, Device, bool>(), "data"_a, "device"_a, "cublas"_a)
       .def("__call__", &Loss::operator(), "theta"_a);

@@ -5,10 +5,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "host/inference/glm_table.h"
 #include "host/model/model_file.h"
 #include "host/python/binding.h"
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 #include "lrgpu/export.h"
 #include "lrgpu/lrgpu.h"
 
@@ -44,6 +46,15 @@ nb::object separation_of(const Model& model) {
   separation["kind"] = to_string(model.separation->kind);
   separation["columns"] = columns;
   return separation;
+}
+
+// Whether its features are anything but a table's plain numbers, one for one.
+bool has_steps(const Model& model) {
+  const std::vector<Column>& columns = model.schema.columns;
+  const auto plain = std::ranges::count_if(columns, [](const Column& column) {
+    return column.role == Column::Role::number && column.unit.empty() && column.date_format.empty();
+  });
+  return !columns.empty() && (plain != model.columns() || model.schema.na);
 }
 
 nb::list rows_of(const Model& model) {
@@ -106,11 +117,14 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("columns", [](const Model& m) { return m.schema.columns; })
       .def_prop_ro("width", &Model::columns)
       .def_prop_ro("named", [](const Model& m) { return m.schema.named; })
+      .def_prop_ro("positive", [](const Model& m) { return m.schema.positive; })
+      .def_prop_ro("has_steps", has_steps)
       .def("rows", rows_of)
       .def("table", table_of, "info"_a)
       .def_static("load", load_model, "path"_a, released)
       .def("save", save_model, "path"_a, released)
       .def("export_onnx", export_onnx, "path"_a, released)
+      .def("export_sql", export_sql, "path"_a, released)
       .def("export_liblinear", export_liblinear, "path"_a, released)
       .def("__getstate__", model_to_json)
       .def("__setstate__",

@@ -143,4 +143,5 @@ NB_MODULE(_native, module) {
   bind_resources(module);
   bind_prediction(module);
   bind_fitting(module);
+  bind_table(module);
 }

@@ -4,15 +4,18 @@
 #include <array>
 #include <cmath>
 
+#include "host/support/text.h"
 #include "lrgpu/lrgpu.h"
 
 namespace lrgpu {
 
+std::string describe_bad_value(double value) {
+  if (std::isfinite(value)) return fmt::format("{} is too large to fit", value);
+  return std::isnan(value) ? "the value is NaN" : "the value is infinity";
+}
+
 BadValue::BadValue(std::int64_t row, std::int64_t column, double value)
-    : Error(fmt::format("row {}, column {}: {}", row + 1, column + 1,
-                        std::isnan(value)   ? "the value is NaN"
-                        : std::isinf(value) ? "the value is infinity"
-                                            : fmt::format("{} is too large to fit", value))),
+    : Error(fmt::format("row {}, column {}: {}", row + 1, column + 1, describe_bad_value(value))),
       row(row),
       column(column),
       value(value) {}

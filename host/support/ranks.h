@@ -23,6 +23,24 @@ std::vector<T> gather_values(Communicator* ranks, const T& own) {
   return all;
 }
 
+// Every rank's texts, in rank order.
+inline std::vector<std::string> gather_texts(Communicator* ranks, std::vector<std::string> own) {
+  if (ranks == nullptr) return own;
+  std::string packed;
+  for (const std::string& text : own) {
+    const std::size_t size = text.size();
+    packed.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
+  }
+  std::vector<std::string> all;
+  for (const std::string& bytes : ranks->gather(packed)) {
+    for (std::size_t at = 0, size = 0; at < bytes.size(); at += size) {
+      at += bytes.copy(reinterpret_cast<char*>(&size), sizeof size, at);
+      all.push_back(bytes.substr(at, size));
+    }
+  }
+  return all;
+}
+
 inline void sum_over(Communicator* ranks, std::span<double> values) {
   if (ranks != nullptr) ranks->sum(values);
 }

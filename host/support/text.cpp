@@ -46,8 +46,46 @@ std::string in_quotes(std::string_view text) {
                      text.size() > kLongest ? "..." : "");
 }
 
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+std::string with_commas(std::int64_t number) {
+  std::string digits = std::to_string(number);
+  for (auto at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) {
+    digits.insert(at, 1, ',');
+  }
+  return digits;
 }
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  const char* plural = noun.ends_with('s') ? "es" : "s";
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : plural);
+}
+
+std::string format_seconds(double seconds) {
+  if (seconds >= 100) return fmt::format("{:.0f} s", seconds);
+  return seconds < 0.9995 ? fmt::format("{:.3g} ms", 1000 * seconds)
+                          : fmt::format("{:.3g} s", seconds);
+}
+
+std::string joined(std::span<const std::string> texts, std::string_view separator) {
+  std::string all;
+  for (const std::string& text : texts) all.append(&text == texts.data() ? "" : separator) += text;
+  return all;
+}
+
+namespace {
+
+std::string list_first(std::span<const std::string> items, bool quote) {
+  constexpr std::int64_t kShown = 10;
+  std::string list;
+  for (std::int64_t i = 0; i < std::min(kShown, std::ssize(items)); ++i) {
+    list += (i > 0 ? ", " : "") + (quote ? in_quotes(items[i]) : items[i]);
+  }
+  const std::int64_t more = std::ssize(items) - kShown;
+  return more > 0 ? fmt::format("{} and {} more", list, with_commas(more)) : list;
+}
+
+}  // namespace
+
+std::string list_some(std::span<const std::string> names) { return list_first(names, false); }
+std::string list_quoted(std::span<const std::string> words) { return list_first(words, true); }
 
 }  // namespace lrgpu

@@ -8,7 +8,7 @@
 
 namespace lrgpu {
 
-void Tally::add(const Tally& other) {
+void Totals::add(const Totals& other) {
   rows += other.rows;
   unlabelled += other.unlabelled;
   incomplete += other.incomplete;
@@ -20,7 +20,9 @@ void Tally::add(const Tally& other) {
     slots[j].sum += other.slots[j].sum;
     slots[j].missing_weight += other.slots[j].missing_weight;
     slots[j].missing += other.slots[j].missing;
+    slots[j].dropped += other.slots[j].dropped;
   }
+  faults.insert(other.faults.begin(), other.faults.end());
 }
 
 void Block::clear() {
@@ -33,8 +35,9 @@ void Block::clear() {
   offsets.clear();
   lines.clear();
   kept.clear();
+  echoed.clear();
   new_words.clear();
-  tally = {};
+  totals = {};
 }
 
 void Block::assign(const RowSource& source, RowRange range) {
@@ -58,9 +61,19 @@ void Block::assign(const RowSource& source, RowRange range) {
 }
 
 void Block::seal() {
-  // Not !=, which would hold for NaN.
-  needs_float64 = std::ranges::any_of(
-      values, [](double value) { return std::abs(static_cast<float>(value) - value) > 0; });
+  // In runs, each without a branch, so that the loop is vectorised and still ends early.
+  constexpr std::size_t kRun = 512;
+  const double* data = values.data();
+  double inexact = 0;
+  for (std::size_t first = 0; first < values.size() && inexact == 0; first += kRun) {
+    const std::size_t end = std::min(first + kRun, values.size());
+#pragma omp simd reduction(+ : inexact)
+    for (std::size_t k = first; k < end; ++k) {
+      // Not !=, which would hold for NaN.
+      inexact += std::abs(static_cast<float>(data[k]) - data[k]) > 0 ? 1.0 : 0.0;
+    }
+  }
+  needs_float64 = inexact > 0;
 }
 
 void widen(RowBuffer& buffer) {

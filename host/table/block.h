@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,11 +22,12 @@ struct Place {
 using Where = std::function<std::string(Place)>;
 
 // Sums over the rows read.
-struct Tally {
+struct Totals {
   struct Slot {
     double sum = 0;  // weighted
     double missing_weight = 0;
     std::int64_t missing = 0;
+    std::int64_t dropped = 0;  // rows that Missing::drop skipped, and that lacked this value
   };
 
   std::int64_t rows = 0;
@@ -35,8 +37,9 @@ struct Tally {
   std::int64_t ignored_entries = 0;
   double weight = 0;
   std::vector<Slot> slots;
+  std::map<int, std::string> faults;  // by slot: the message for its first cell that is no number
 
-  void add(const Tally& other);
+  void add(const Totals& other);
 };
 
 struct Block {
@@ -57,9 +60,10 @@ struct Block {
 
   std::int64_t shard = 0;
   std::vector<std::int64_t> lines;
-  std::vector<std::uint8_t> kept;  // as in Batch, but never left empty
+  std::vector<std::uint8_t> kept;   // as in Batch, but never left empty
+  std::vector<std::string> echoed;  // as in Batch
   std::vector<NewWords> new_words;
-  Tally tally;
+  Totals totals;
 
   std::int64_t row_start(std::int64_t row) const { return row == 0 ? 0 : row_ends[row - 1]; }
 

@@ -7,18 +7,8 @@
 #include <numeric>
 #include <tuple>
 
-#include "host/table/values.h"
-
 namespace lrgpu {
 namespace {
-
-std::vector<std::int32_t> used_codes(const Vocabulary& vocabulary) {
-  std::vector<std::int32_t> codes;
-  for (std::int32_t code = 0; code < vocabulary.words().size(); ++code) {
-    if (vocabulary.uses()[code].count > 0) codes.push_back(code);
-  }
-  return codes;
-}
 
 // The user's own spelling, but for a plus sign, a decimal comma and numpy.savetxt's exponents.
 std::string tidy_number(std::string_view word, bool is_label) {
@@ -33,7 +23,7 @@ std::string tidy_number(std::string_view word, bool is_label) {
 
 Levels sort_words(const Vocabulary& vocabulary, bool is_label) {
   const Dictionary& words = vocabulary.words();
-  const std::vector<std::int32_t> codes = used_codes(vocabulary);
+  const std::vector<std::int32_t> codes = UsedWords(vocabulary).codes;
   const bool numbers = std::ranges::all_of(
       codes, [&](std::int32_t code) { return parse_any_number(words[code]).has_value(); });
   const bool booleans =
@@ -48,19 +38,21 @@ Levels sort_words(const Vocabulary& vocabulary, bool is_label) {
   entries.reserve(codes.size());
   for (const std::int32_t code : codes) {
     const std::string_view word = words[code];
-    if (numbers && is_label) {
-      const double value = *parse_any_number(word);
-      entries.push_back({value, std::abs(value) < 0x1p53 ? "" : canonical(word), code});
-    } else {
-      entries.push_back({0, numbers || booleans ? canonical(word) : std::string(word), code});
-    }
+    const double value = numbers ? *parse_any_number(word) : 0;
+    // 007 is the label 7, but a level of its own.
+    const bool by_value = numbers && is_label && std::abs(value) < 0x1p53;
+    entries.push_back({value,
+                       by_value              ? ""
+                       : numbers || booleans ? canonical(word)
+                                             : std::string(word),
+                       code});
   }
   std::ranges::sort(entries, {}, [](const Entry& e) { return std::tie(e.number, e.key, e.code); });
 
   Levels levels{.of_code = std::vector<std::int32_t>(words.size())};
   const Entry* last = nullptr;
   for (const Entry& entry : entries) {
-    if (last == nullptr || last->number != entry.number || last->key != entry.key) {
+    if (last == nullptr || last->key != entry.key || (is_label && last->number != entry.number)) {
       const std::string_view word = words[entry.code];
       levels.names.push_back(numbers ? tidy_number(word, is_label) : std::string(word));
     }
@@ -70,89 +62,134 @@ Levels sort_words(const Vocabulary& vocabulary, bool is_label) {
   return levels;
 }
 
-void reorder(Levels& levels, std::vector<std::string> names) {
+// Level k becomes the one called renamed[k], in the order of `names`.
+void regroup(Levels& levels, std::span<const std::string> renamed, std::vector<std::string> names) {
   Dictionary places;
   for (const std::string& name : names) places.add(name);
-  for (std::int32_t& level : levels.of_code) level = places.find(levels.names[level]);
+  for (std::int32_t& level : levels.of_code) level = places.find(renamed[level]);
   levels.names = std::move(names);
 }
 
-[[noreturn]] void refuse_measurements(const Vocabulary& labels, const Head& head,
+[[noreturn]] void refuse_measurements(const Vocabulary& labels, const InputInfo& info,
                                       std::int64_t classes, std::int64_t rows) {
   throw Error(
       fmt::format("{}: the label column {} has {} different values in {} rows, so it seems to hold "
-                  "measurements or names, not classes. Choose another with --label{}",
-                  head.name, in_quotes(labels.column()), classes, rows,
+                  "measurements or names, not classes. Choose another with `label`{}",
+                  info.name, in_quotes(labels.column()), classes, rows,
                   classes > kMaxClasses ? fmt::format("; the limit is {} classes", kMaxClasses)
-                                        : ", or if they are classes, name it in --categorical"));
+                                        : ", or if they are classes, name it in `categorical`"));
 }
 
-[[noreturn]] void refuse_names(const Vocabulary& words, const Head& head, std::int64_t levels,
-                               std::int64_t rows) {
-  throw Error(
-      fmt::format("{}: column {} holds text that differs in nearly every row ({} values in {} "
-                  "rows, such as {}). Leave it out with --drop, or name it in --categorical",
-                  head.name, in_quotes(words.column()), levels, rows, in_quotes(words.words()[0])));
-}
-
-bool nearly_all_differ(std::int64_t levels, std::int64_t rows) {
-  return levels >= 6 && 10 * levels > 9 * rows;
-}
-
-// How the uses of a column's words divide.
-struct Mix {
-  std::int64_t numbers = 0, others = 0, decorated = 0, distinct = 0;
-  std::int32_t first_other = -1;
-
-  Mix(const Vocabulary& vocabulary, char decimal) {
-    for (const std::int32_t code : used_codes(vocabulary)) {
-      const std::string_view word = vocabulary.words()[code];
-      const std::int64_t count = vocabulary.uses()[code].count;
-      ++distinct;
-      if (parse_number(word, decimal)) {
-        numbers += count;
-        continue;
-      }
-      others += count;
-      if (is_decorated_number(word) || is_infinite(word)) decorated += count;
-      if (first_other < 0) first_other = code;
+// A label such as ">50K." joins ">50K" where both occur.
+void merge_punctuated(Classes& classes) {
+  Dictionary known;
+  for (const std::string& name : classes.names) known.add(name);
+  std::vector<std::string> renamed, names;
+  for (const std::string& name : classes.names) {
+    const std::string_view bare = without_stray_punctuation(name);
+    renamed.emplace_back(known.find(bare) >= 0 ? bare : name);
+    if (renamed.back() == name) {
+      names.push_back(name);
+    } else {
+      classes.notes.push_back(
+          fmt::format("the label {} is taken for {}", in_quotes(name), in_quotes(bare)));
     }
   }
-
-  // A few short codes, such as 0, 1, 2 and 3+, are levels. Hexadecimal ones are often all digits.
-  bool seems_spoilt() const {
-    if (others == 0) return false;
-    const bool few_codes = distinct <= 32 && 5 * distinct <= numbers + others;
-    if (few_codes && numbers > 0 && others >= 3 && 50 * others >= numbers) return false;
-    return numbers + decorated > others - decorated;
-  }
-};
-
-[[noreturn]] void refuse_word(const Vocabulary& words, std::int32_t code, const Head& head,
-                              const std::string& cause) {
-  throw Error(fmt::format("{}: column {}: {} {}", head.where(words.uses()[code].first),
-                          in_quotes(words.column()), in_quotes(words.words()[code]), cause));
+  regroup(classes, renamed, std::move(names));
 }
 
-// Spreadsheets end in sums, and files joined with `cat` repeat their header.
-void refuse_stray_rows(const Vocabulary& vocabulary, const Head& head) {
-  const std::vector<Vocabulary::Use>& uses = vocabulary.uses();
-  if (uses.size() < 3) return;
-  const auto last = static_cast<std::int32_t>(uses.size()) - 1;
-  const std::string word = lower_case(vocabulary.words()[last]);
-  if (uses[last].count == 1 && (word == "total" || word == "totals" || word == "grand total")) {
-    refuse_word(vocabulary, last, head,
-                "seems to mark a row of sums; remove it, or name the column in --categorical");
+void refuse_unlikely_classes(const Classes& classes, const Vocabulary& labels,
+                             const InputInfo& info) {
+  const UsedWords used(labels);
+  const std::int64_t count = std::ssize(classes.names);
+  std::vector<std::int64_t> sizes(count);
+  for (const std::int32_t code : used.codes) {
+    sizes[classes.of_code[code]] += labels.uses()[code].count;
   }
-  const std::int32_t name = vocabulary.words().find(vocabulary.column());
-  if (name >= 0 && vocabulary.slot() < 0 && head.schema.named &&
-      !parse_number(vocabulary.column())) {
-    refuse_word(vocabulary, name, head,
-                "seems to repeat the header; remove it, or name the column in --categorical");
+  const std::int64_t rows = std::reduce(sizes.begin(), sizes.end());
+  const bool fractions = std::ranges::any_of(classes.names, [](const std::string& name) {
+    const double value = parse_number(name).value_or(0);
+    return value != std::trunc(value);
+  });
+  const std::int64_t lone = std::ranges::count(sizes, 1);
+  if ((fractions && (count > 20 || 2 * count > rows)) || (count > 20 && 10 * lone > count) ||
+      nearly_all_differ(count, rows)) {
+    refuse_measurements(labels, info, count, rows);
   }
+  const TextType type =
+      type_words(used.words, MissingWords(std::vector<std::string>()), info.decimal);
+  if (type.kind == TextType::Kind::spoilt && type.spoilt_share < 0.5 &&
+      type.notation.unit.empty() && type.notation.date_format.empty()) {
+    refuse_word(labels, used.codes[type.culprit], info,
+                "is not a number like the other labels; if it is a class, name the column in "
+                "`categorical`");
+  }
+  refuse_stray_rows(labels, info);
+  if (const auto twins = classes.lookalikes()) {
+    throw Error(
+        fmt::format("{}: the labels {} seem to be one class; spell them alike, or name column {} "
+                    "in `categorical`",
+                    info.name, *twins, in_quotes(labels.column())));
+  }
+}
+
+void choose_positive(Classes& classes, std::vector<std::string> wanted) {
+  // One label may hold the comma that a list is parted at.
+  for (const char* comma : {",", ", "}) {
+    const std::string whole = joined(wanted, comma);
+    if (std::ranges::count(classes.names, whole) > 0) wanted = {whole};
+  }
+  std::vector<bool> chosen(classes.names.size());
+  for (const std::string& name : wanted) chosen[classes.find(name, "`positive`")] = true;
+  std::vector<std::string> positive, renamed = classes.names;
+  for (std::size_t k = 0; k < chosen.size(); ++k) {
+    if (chosen[k]) positive.push_back(classes.names[k]);
+  }
+  if (positive.size() == chosen.size()) {
+    throw Error("`positive` names every class, so none is left to be the other");
+  }
+  if (chosen.size() == 2) {
+    if (chosen[0]) regroup(classes, renamed, {renamed[1], renamed[0]});
+    return;
+  }
+  const std::string merged = merged_class(positive), rest = "not " + merged;
+  for (std::size_t k = 0; k < chosen.size(); ++k) renamed[k] = chosen[k] ? merged : rest;
+  regroup(classes, renamed, {rest, merged});
+  classes.positive = std::move(positive);
 }
 
 }  // namespace
+
+UsedWords::UsedWords(const Vocabulary& vocabulary) {
+  for (std::int32_t code = 0; code < vocabulary.words().size(); ++code) {
+    const std::int64_t count = vocabulary.uses()[code].count;
+    if (count == 0) continue;
+    words.push_back({vocabulary.words()[code], count});
+    codes.push_back(code);
+  }
+}
+
+void refuse_word(const Vocabulary& words, std::int32_t code, const InputInfo& info,
+                 const std::string& cause) {
+  throw Error(fmt::format("{}: column {}: {} {}", info.where(words.uses()[code].first),
+                          in_quotes(words.column()), in_quotes(words.words()[code]), cause));
+}
+
+void refuse_stray_rows(const Vocabulary& words, const InputInfo& info) {
+  const std::vector<Vocabulary::Use>& uses = words.uses();
+  if (uses.size() < 3) return;
+  const auto last = static_cast<std::int32_t>(uses.size()) - 1;
+  const std::string word = lower_case(without_stray_punctuation(words.words()[last]));
+  if (uses[last].count == 1 && (word == "total" || word == "totals" || word == "grand total")) {
+    refuse_word(words, last, info,
+                "seems to mark a row of sums; remove it, or name the column in `categorical`");
+  }
+  const std::int32_t name = words.words().find(words.column());
+  if (name >= 0 && words.slot() < 0 && info.schema.named && !parse_number(words.column())) {
+    refuse_word(words, name, info,
+                "seems to repeat the header; remove it, or name the column in `categorical`");
+  }
+}
 
 std::optional<std::string> Levels::lookalikes() const {
   Dictionary seen;
@@ -172,95 +209,53 @@ int Levels::find(const std::string& name, const std::string& option) const {
   const std::int32_t level = known.match(name);
   if (level < 0) {
     throw Error(
-        fmt::format("{}: there is no {} among {}", option, in_quotes(name), list_some(names)));
+        fmt::format("{}: there is no {} among {}", option, in_quotes(name), list_quoted(names)));
   }
   return level;
 }
 
-Levels fit_classes(const Vocabulary& labels, const Head& head, const FeatureOptions& options) {
-  Levels classes = sort_words(labels, true);
-  const std::int64_t count = std::ssize(classes.names);
-  std::vector<std::int64_t> sizes(count);
-  for (const std::int32_t code : used_codes(labels)) {
-    sizes[classes.of_code[code]] += labels.uses()[code].count;
+Classes fit_classes(const Vocabulary& labels, const InputInfo& info,
+                    const FeatureOptions& options) {
+  Classes classes{sort_words(labels, true), info.schema.positive};
+  if (std::ssize(classes.names) > kMaxClasses) {
+    std::int64_t rows = 0;
+    for (const Vocabulary::Use& use : labels.uses()) rows += use.count;
+    refuse_measurements(labels, info, std::ssize(classes.names), rows);
   }
-  const std::int64_t rows = std::reduce(sizes.begin(), sizes.end());
-  if (count > kMaxClasses) refuse_measurements(labels, head, count, rows);
-
   const bool vouched =
-      !head.classes.empty() || std::ranges::count(options.categorical, labels.column()) > 0;
-  if (!vouched && count > 2) {
-    const bool fractions = std::ranges::any_of(classes.names, [](const std::string& name) {
-      const double value = parse_number(name).value_or(0);
-      return value != std::trunc(value);
-    });
-    const std::int64_t lone = std::ranges::count(sizes, 1);
-    if ((fractions && (count > 20 || 2 * count > rows)) || (count > 20 && 10 * lone > count) ||
-        nearly_all_differ(count, rows)) {
-      refuse_measurements(labels, head, count, rows);
-    }
-    if (const Mix mix(labels, head.decimal); mix.seems_spoilt() && mix.numbers > 0) {
-      refuse_word(labels, mix.first_other, head,
-                  "is not a number like the other labels; if it is a class, name the column in "
-                  "--categorical");
-    }
-    refuse_stray_rows(labels, head);
-    if (const auto twins = classes.lookalikes()) {
-      throw Error(
-          fmt::format("{}: the labels {} seem to be one class; spell them alike, or name column {} "
-                      "in --categorical",
-                      head.name, *twins, in_quotes(labels.column())));
-    }
+      !info.classes.empty() || std::ranges::count(options.categorical, labels.column()) > 0;
+  if (!vouched && classes.names.size() > 2) merge_punctuated(classes);
+  if (!vouched && classes.names.size() > 2) refuse_unlikely_classes(classes, labels, info);
+  if (std::ranges::is_permutation(classes.names, info.classes)) {
+    regroup(classes, std::vector(classes.names), info.classes);
   }
-  if (std::ranges::is_permutation(classes.names, head.classes)) reorder(classes, head.classes);
-
-  if (count == 1) {
-    if (!options.allow_one_class) {
-      throw Error(fmt::format("{}: there is only one class: every label in column {} is {}",
-                              head.name, in_quotes(labels.column()), in_quotes(classes.names[0])));
-    }
+  if (classes.names.size() > 1) {
+    if (!options.positive.empty()) choose_positive(classes, options.positive);
+  } else if (options.allow_one_class) {
     classes.names.emplace_back();
-  } else if (!options.positive.empty()) {
-    if (count > 2) {
-      throw Error(fmt::format("--positive chooses between two classes, but column {} has {}: {}",
-                              in_quotes(labels.column()), count, list_some(classes.names)));
-    }
-    if (classes.find(options.positive, "--positive") == 0) {
-      reorder(classes, {classes.names[1], classes.names[0]});
-    }
+  } else {
+    throw Error(fmt::format("{}: there is only one class: every label in column {} is {}",
+                            info.name, in_quotes(labels.column()), in_quotes(classes.names[0])));
   }
   return classes;
 }
 
 Levels fit_levels(const Vocabulary& words) { return sort_words(words, false); }
 
-bool holds_numbers(const Vocabulary& words, const Head& head, std::int64_t rows, bool categorical) {
-  check_growth(words, head, rows, categorical);
-  if (categorical) return false;
-  const Mix mix(words, head.decimal);
-  if (mix.others == 0) return true;
-  if (mix.seems_spoilt()) {
-    refuse_word(words, mix.first_other, head,
-                is_infinite(words.words()[mix.first_other])
-                    ? "is not finite"
-                    : "is not a number; correct it, or name the column in --categorical or --drop");
-  }
-  if (nearly_all_differ(mix.distinct, rows)) refuse_names(words, head, mix.distinct, rows);
-  refuse_stray_rows(words, head);
-  return false;
-}
-
-void check_growth(const Vocabulary& words, const Head& head, std::int64_t rows, bool categorical) {
+void limit_growth(Vocabulary& words, const InputInfo& info, std::int64_t rows, bool categorical) {
+  // Fewer could still be the first rows of a table whose levels come again later.
+  constexpr std::int32_t kSurelyIdentifiers = 1'000'000;
   const std::int32_t size = words.words().size();
   if (words.slot() < 0) {
-    if (size > kMaxClasses) refuse_measurements(words, head, size, rows);
+    if (size > kMaxClasses) refuse_measurements(words, info, size, rows);
   } else if (size > kMaxLevels) {
     throw Error(
-        fmt::format("{}: column {} has more than {} levels, the limit; leave it out with --drop",
-                    head.name, in_quotes(words.column()), kMaxLevels));
-  } else if (!categorical && size > 1'000'000 && nearly_all_differ(size, rows) &&
-             !parse_number(words.words()[0], head.decimal)) {
-    refuse_names(words, head, size, rows);
+        fmt::format("{}: column {} has more than {} levels, the limit; leave it out with `drop`",
+                    info.name, in_quotes(words.column()), kMaxLevels));
+  } else if (!categorical && !words.abandoned() && size > kSurelyIdentifiers &&
+             nearly_all_differ(size, rows) &&
+             type_words(UsedWords(words).words, {}, info.decimal).kind == TextType::Kind::levels) {
+    words.abandon();
   }
 }
 

@@ -1,4 +1,4 @@
-// From the words of a column to its classes, its levels or its numbers.
+// From the words of a column to its classes or its levels.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "host/table/feature_options.h"
 #include "host/table/plan.h"
+#include "host/table/typing.h"
 #include "lrgpu/error.h"
+#include "lrgpu/features.h"
 
 namespace lrgpu {
 
@@ -23,15 +24,31 @@ struct Levels {
   int find(const std::string& name, const std::string& option) const;
 };
 
+struct Classes : Levels {
+  std::vector<std::string> positive;  // as in Schema
+  std::vector<std::string> notes;
+};
+
 // With FeatureOptions::allow_one_class, a lone class is followed by one with no name.
-Levels fit_classes(const Vocabulary& labels, const Head& head, const FeatureOptions& options);
+Classes fit_classes(const Vocabulary& labels, const InputInfo& info, const FeatureOptions& options);
 Levels fit_levels(const Vocabulary& words);
 
-// Whether the words are all numbers. Unless `categorical`, it refuses a column that seems to be
-// spoilt numbers, or a name for each row.
-bool holds_numbers(const Vocabulary& words, const Head& head, std::int64_t rows, bool categorical);
+// The words that rows have, with their codes.
+struct UsedWords {
+  std::vector<WordCount> words;
+  std::vector<std::int32_t> codes;
 
-// Refuses, before the rest of a large file is read, what the functions above would in the end.
-void check_growth(const Vocabulary& words, const Head& head, std::int64_t rows, bool categorical);
+  explicit UsedWords(const Vocabulary& vocabulary);
+};
+
+// Throws Error("<where it first is>: column <name>: <word> <cause>").
+[[noreturn]] void refuse_word(const Vocabulary& words, std::int32_t code, const InputInfo& info,
+                              const std::string& cause);
+// Spreadsheets end in sums, and files joined with `cat` repeat their header.
+void refuse_stray_rows(const Vocabulary& words, const InputInfo& info);
+
+// Before the rest of a large file is read: refuses too many classes or levels, and unless the
+// column is `categorical`, abandons one of identifiers.
+void limit_growth(Vocabulary& words, const InputInfo& info, std::int64_t rows, bool categorical);
 
 }  // namespace lrgpu

@@ -1,7 +1,6 @@
 #include "host/table/plan.h"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 
 #include "host/table/values.h"
@@ -23,32 +22,39 @@ ColumnMap::ColumnMap(std::span<const std::int32_t> indices) {
   }
 }
 
-Plan::Plan(const Schema& schema, std::span<const int> positions, const Head& head)
-    : fields(head.schema.columns.size()), missing(schema.missing) {
-  using Role = Column::Role;
+Plan::Plan(const Schema& schema, std::span<const int> positions, const InputInfo& info)
+    : fields(info.schema.columns.size()), missing(schema.missing), missing_words(schema.na) {
   for (std::size_t j = 0; j < schema.columns.size(); ++j) {
     const Column& column = schema.columns[j];
-    if (positions[j] < 0 || column.role == Role::ignored) continue;
-    const Column& source = head.schema.columns[positions[j]];
-    Field& field = fields[positions[j]];
-    field.name = source.name;
-    field.from_entries = head.sparse && source.role == Role::number;
-    field.required = column.role == Role::weight || column.role == Role::offset;
-    if (column.role == Role::weight) {
-      field.use = Field::Use::weight;
-      has_weights = true;
-    } else if (column.role == Role::label) {
-      field.use = Field::Use::label;
-      label_vocabulary = static_cast<int>(vocabularies.size());
-    } else {
-      field.use = column.role == Role::category ? Field::Use::word : Field::Use::number;
-      field.slot = static_cast<int>(width++);
-    }
-    if (column.role == Role::label || column.role == Role::category) {
-      field.vocabulary = static_cast<int>(vocabularies.size());
-      vocabularies.emplace_back(field.name, field.slot);
-    }
+    if (positions[j] >= 0 && column.role != Column::Role::ignored) add(column, positions[j], info);
   }
+}
+
+Field& Plan::add(const Column& column, int position, const InputInfo& info) {
+  using Role = Column::Role;
+  const Column& source = info.schema.columns[position];
+  Field& field = fields[position];
+  field.name = source.name;
+  field.notation = {column.unit, column.date_format};
+  field.from_entries = info.sparse && source.role == Role::number;
+  field.required = column.role == Role::weight || column.role == Role::offset;
+  if (column.role == Role::weight) {
+    field.use = Field::Use::weight;
+    weight_field = position;
+  } else if (column.role == Role::label) {
+    field.use = Field::Use::label;
+    label_vocabulary = static_cast<int>(vocabularies.size());
+    if (source.role == Role::label && !info.classes.empty()) field.gaps = Field::Gaps::none;
+  } else {
+    field.use = column.role == Role::category ? Field::Use::word : Field::Use::number;
+    field.slot = static_cast<int>(width++);
+    field_of_slot.push_back(position);
+  }
+  if (column.role == Role::label || column.role == Role::category) {
+    field.vocabulary = static_cast<int>(vocabularies.size());
+    vocabularies.emplace_back(field.name, field.slot);
+  }
+  return field;
 }
 
 Shape Plan::shape() const {
@@ -56,7 +62,7 @@ Shape Plan::shape() const {
           .classes = kMaxClasses,
           .sparse = sparse,
           .has_labels = label_vocabulary >= 0,
-          .has_weights = has_weights};
+          .has_weights = weight_field >= 0};
 }
 
 void require_distinct(std::span<const std::string> names, const std::string& owner) {
@@ -66,16 +72,6 @@ void require_distinct(std::span<const std::string> names, const std::string& own
       throw Error(owner + " has two columns called " + in_quotes(name));
     }
   }
-}
-
-std::optional<std::int32_t> parse_index(std::string_view name) {
-  std::uint32_t index = 0;
-  const char *first = name.data(), *last = first + name.size();
-  const auto [stop, error] = std::from_chars(first, last, index);
-  if (error != std::errc() || stop != last || index >= std::numeric_limits<std::int32_t>::max()) {
-    return std::nullopt;
-  }
-  return static_cast<std::int32_t>(index);
 }
 
 }  // namespace lrgpu

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "host/table/scan_number.h"
 
@@ -45,35 +46,29 @@ std::string spell_number(double value) {
   return narrow == value ? fmt::to_string(narrow) : fmt::to_string(value);
 }
 
-bool is_missing(std::string_view text) {
-  constexpr std::array kSpellings = {""sv,     "?"sv,   "na"sv,   "n/a"sv,
-                                     "#n/a"sv, "nan"sv, "null"sv, "(missing)"sv};
-  return std::ranges::any_of(kSpellings, [&](auto word) { return is_word(text, word); });
-}
-
 bool is_boolean(std::string_view text) { return is_word(text, "true") || is_word(text, "false"); }
 
-bool is_decorated_number(std::string_view text) {
-  constexpr std::array kMarks = {"$"sv, "€"sv, "£"sv, "¥"sv,      "%"sv,      "("sv,     ")"sv,
-                                 "-"sv, "+"sv, " "sv, "\u2212"sv, "\u00a0"sv, "\u202f"sv};
-  constexpr std::array kInside = {","sv, "."sv, " "sv, "'"sv, "\u00a0"sv, "\u202f"sv};
-  const auto strip = [&](const auto& marks) {
-    const auto mark = std::ranges::find_if(marks, [&](auto m) { return text.starts_with(m); });
-    if (mark != marks.end()) text.remove_prefix(mark->size());
-    return mark != marks.end();
-  };
-  while (strip(kMarks)) {
+MissingWords::MissingWords(std::optional<std::vector<std::string>> words)
+    : words_(std::move(words)) {
+  if (!words_) return;
+  for (const std::string& word : *words_) {
+    if (const auto number = parse_number(word)) sentinels_.push_back(*number);
   }
-  // Every group of digits but the first and the last has three, unlike a date's or a version's.
-  std::size_t groups = 0;
-  for (std::size_t digits = 0; !text.empty() && is_digit(text.front()); strip(kInside)) {
-    if (++groups > 2 && digits != 3) return false;
-    digits = std::ranges::find_if_not(text, is_digit) - text.begin();
-    text.remove_prefix(digits);
-  }
-  while (strip(kMarks)) {
-  }
-  return groups > 0 && text.empty();
+}
+
+bool MissingWords::anywhere(std::string_view text) const {
+  constexpr std::array kUsual = {"?"sv, "na"sv, "n/a"sv, "#n/a"sv, "nan"sv, "null"sv};
+  if (text.empty() || is_word(text, "(missing)")) return true;
+  if (words_) return std::ranges::find(*words_, text) != words_->end();
+  return std::ranges::any_of(kUsual, [&](auto word) { return is_word(text, word); });
+}
+
+bool MissingWords::among_numbers(std::string_view text) const {
+  constexpr std::array kMarks = {"."sv,     "-"sv,       "--"sv,      "\u2013"sv, "\u2014"sv,
+                                 "\\n"sv,   "none"sv,    "<na>"sv,    "nat"sv,    "#null!"sv,
+                                 "#ref!"sv, "#div/0!"sv, "#value!"sv, "#name?"sv, "#num!"sv};
+  return anywhere(text) ||
+         (!words_ && std::ranges::any_of(kMarks, [&](auto mark) { return is_word(text, mark); }));
 }
 
 std::string canonical(std::string_view text) {
@@ -82,6 +77,33 @@ std::string canonical(std::string_view text) {
   if (!number) return std::string(text);
   if (text.find_first_of(".,") != std::string_view::npos) return spell_number(*number);
   return std::string(text.substr(text.starts_with('+') ? 1 : 0));
+}
+
+std::string key_by_value(std::string_view text) {
+  text = without_single_quotes(text);
+  if (is_boolean(text)) return is_word(text, "true") ? "1" : "0";
+  if (std::ranges::all_of(text, is_digit)) {
+    while (text.size() > 1 && text.front() == '0') text.remove_prefix(1);
+  }
+  return canonical(text);
+}
+
+std::string_view without_single_quotes(std::string_view text) {
+  const bool quoted = text.size() > 2 && text.front() == '\'' && text.back() == '\'';
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+std::string_view without_stray_punctuation(std::string_view label) {
+  const std::size_t last = label.find_last_not_of(".,;: ");
+  return last == std::string_view::npos ? label : label.substr(0, last + 1);
+}
+
+std::optional<std::int32_t> parse_index(std::string_view name) {
+  std::uint32_t index = 0;
+  const char *first = name.data(), *last = first + name.size();
+  const auto [stop, error] = std::from_chars(first, last, index);
+  if (error != std::errc() || stop != last || index >= INT32_MAX) return std::nullopt;
+  return static_cast<std::int32_t>(index);
 }
 
 }  // namespace lrgpu

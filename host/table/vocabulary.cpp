@@ -26,19 +26,34 @@ std::string Vocabulary::key_of(std::string_view word) const {
   return number && std::abs(*number) < 0x1p53 ? spell_number(*number) : canonical(word);
 }
 
+std::string Vocabulary::loose_key_of(std::string_view word) const {
+  return key_by_value(slot_ < 0 ? without_stray_punctuation(word) : word);
+}
+
+void Vocabulary::add_spelling(std::string_view word, std::int32_t level) {
+  if (close_.keys.add(key_of(word)) == std::ssize(close_.levels)) close_.levels.push_back(level);
+  const std::int32_t key = loose_.keys.add(loose_key_of(word));
+  if (key == std::ssize(loose_.levels)) loose_.levels.push_back(level);
+  if (loose_.levels[key] != level) loose_.levels[key] = -1;
+}
+
 void Vocabulary::freeze(std::span<const std::string> levels) {
   frozen_ = true;
-  for (const std::string& level : levels) {
-    const std::int32_t code = add(level, {});
-    if (spellings_.add(key_of(level)) == std::ssize(spelled_levels_))
-      spelled_levels_.push_back(code);
-  }
+  for (const std::string& level : levels) add_spelling(level, add(level, {}));
+}
+
+void Vocabulary::merge(std::span<const std::string> positive) {
+  const std::int32_t merged = words_.find(merged_class(positive));
+  if (merged < 0 || words_.size() != 2) return;
+  for (const std::string& label : positive) add_spelling(label, merged);
+  rest_ = 1 - merged;
 }
 
 std::int32_t Vocabulary::match(std::string_view word) const {
-  if (const std::int32_t code = words_.find(word); code >= 0) return code;
-  const std::int32_t spelling = spellings_.find(key_of(word));
-  return spelling < 0 ? -1 : spelled_levels_[spelling];
+  std::int32_t code = words_.find(word);
+  if (code < 0) code = close_.find(key_of(word));
+  if (code < 0) code = loose_.find(loose_key_of(word));
+  return code < 0 ? rest_ : code;
 }
 
 std::int32_t Vocabulary::add(std::string_view word, const Use& use) {
@@ -54,7 +69,7 @@ std::int32_t Vocabulary::add(std::string_view word, const Use& use) {
 
 std::int32_t Vocabulary::admit(std::string_view word, Place place, const Where& where) {
   if (utf8_prefix(word) < word.size()) {
-    throw Error(fmt::format("{}: {} is not UTF-8 text; name the file's encoding with --encoding",
+    throw Error(fmt::format("{}: {} is not UTF-8 text; name the file's encoding with `encoding`",
                             where(place), in_quotes(word)));
   }
   if (!frozen_) return add(word, {.first = place});
@@ -64,7 +79,7 @@ std::int32_t Vocabulary::admit(std::string_view word, Place place, const Where& 
     classes.reserve(words_.size());
     for (std::int32_t k = 0; k < words_.size(); ++k) classes.emplace_back(words_[k]);
     throw Error(fmt::format("{}: the label {} is not one of the model's classes, {}", where(place),
-                            in_quotes(word), list_some(classes)));
+                            in_quotes(word), list_quoted(classes)));
   }
   if (code < 0 && first_unseen_.empty()) first_unseen_ = word;
   return code;
@@ -72,6 +87,7 @@ std::int32_t Vocabulary::admit(std::string_view word, Place place, const Where& 
 
 void Vocabulary::absorb(std::span<Block> blocks, std::size_t index, std::int64_t width,
                         const Where& where) {
+  if (abandoned_) return;
   const std::int32_t known = words_.size();
   std::vector<std::int32_t> codes;
   for (Block& block : blocks) {
@@ -104,6 +120,9 @@ std::vector<std::int32_t> Vocabulary::unite(Communicator* communicator) {
   std::vector<std::int32_t> codes(words_.size());
   std::iota(codes.begin(), codes.end(), 0);
   if (communicator == nullptr) return codes;
+  double abandoned = abandoned_ ? 1 : 0;
+  communicator->sum({&abandoned, 1});
+  abandoned_ = abandoned > 0;
 
   std::string bytes;
   for (const std::int32_t code : codes) {
@@ -124,13 +143,6 @@ std::vector<std::int32_t> Vocabulary::unite(Communicator* communicator) {
   return codes;
 }
 
-std::string list_some(std::span<const std::string> words) {
-  constexpr std::size_t kMost = 12;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(words.size(), kMost); ++i) {
-    list += (i == 0 ? "" : i + 1 == words.size() ? " and " : ", ") + in_quotes(words[i]);
-  }
-  return words.size() > kMost ? fmt::format("{} and {} more", list, words.size() - kMost) : list;
-}
+std::string merged_class(std::span<const std::string> labels) { return joined(labels, "|"); }
 
 }  // namespace lrgpu

@@ -27,6 +27,12 @@ class Vocabulary {
   Vocabulary(std::string column, int slot) : column_(std::move(column)), slot_(slot) {}
   // Never grows: a word gets the code of the level that it spells, or -1.
   void freeze(std::span<const std::string> levels);
+  // For two frozen classes: these labels are the one that they were merged into, and any other
+  // label is the other.
+  void merge(std::span<const std::string> positive);
+  // For a column that is going to be left out: from now on every word has code 0.
+  void abandon() { abandoned_ = true; }
+  bool abandoned() const { return abandoned_; }
 
   const std::string& column() const { return column_; }
   int slot() const { return slot_; }
@@ -35,7 +41,7 @@ class Vocabulary {
   std::int64_t unseen() const { return unseen_; }
   const std::string& first_unseen() const { return first_unseen_; }
 
-  // For a frozen one, the level that this spells, or -1.
+  // For a frozen one, the level that this spells, or else the only one with its value, or -1.
   std::int32_t match(std::string_view word) const;
 
   // Blocks were parsed side by side, so each numbered its new words, new_words[index], from
@@ -47,7 +53,20 @@ class Vocabulary {
   std::int32_t add(std::string_view word, const Use& use);
 
  private:
+  // From the key that several spellings share to their level.
+  struct Spellings {
+    Dictionary keys;
+    std::vector<std::int32_t> levels;
+
+    std::int32_t find(std::string_view key) const {
+      const std::int32_t code = keys.find(key);
+      return code < 0 ? -1 : levels[code];
+    }
+  };
+
   std::string key_of(std::string_view word) const;
+  std::string loose_key_of(std::string_view word) const;
+  void add_spelling(std::string_view word, std::int32_t level);
   std::int32_t admit(std::string_view word, Place place, const Where& where);
 
   std::string column_;
@@ -55,14 +74,15 @@ class Vocabulary {
   Dictionary words_;
   std::vector<Use> uses_;
 
+  bool abandoned_ = false;
   bool frozen_ = false;
-  Dictionary spellings_;  // canonical
-  std::vector<std::int32_t> spelled_levels_;
+  Spellings close_, loose_;
+  std::int32_t rest_ = -1;  // the class of a label that spells none
   std::int64_t unseen_ = 0;
   std::string first_unseen_;
 };
 
-// "a", "b" and 12 more
-std::string list_some(std::span<const std::string> words);
+// The name of the class that these labels are merged into.
+std::string merged_class(std::span<const std::string> labels);
 
 }  // namespace lrgpu

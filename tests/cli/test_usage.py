@@ -17,7 +17,8 @@ def test_help_has_every_command_with_examples():
 
 
 def test_the_manual_has_every_option():
-    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / f"{page}.md").read_text() for page in ("cli", "input", "tables"))
     for name in COMMANDS:
         for option in re.findall(r"^  (?:-\w,)?(--[\w-]+)", run(f"{name} --help").stdout, re.M):
             assert re.search(rf"{option}(?![\w-])", manual), option

@@ -79,7 +79,7 @@ TEST_F(ModelTest, RefusesEveryTruncation) {
 
 TEST_F(ModelTest, SaysWhatIsWrongWithAFile) {
   const std::vector<std::array<std::string, 3>> edits = {
-      {"\"format_version\": 1", "\"format_version\": 2", "format version 2"},
+      {"\"format_version\": 1", "\"format_version\": 3", "format version 3"},
       {"\"intercepts\"", "\"other\"", "no \"intercepts\""},
       {"[0.5,-2.0]", "[0.5]", "lists of 2 numbers"},
       {"[0.5,-2.0]", "[0.5,1],[1,2]", "one list of coefficients"},

@@ -32,9 +32,9 @@ FeatureOptions options_for(std::string_view bytes) {
     case 4:
       return {.label = first};
     case 5:
-      return {.offsets = {first}};
+      return {.offset = {first}};
     case 6:
-      return {.sqrt = {first}, .positive = "0"};
+      return {.sqrt = {first}, .positive = {"0"}};
     default:
       return {};
   }

@@ -41,7 +41,7 @@ void write_seeds(const std::filesystem::path& folder) {
   };
   for (const char* text : kTables) add("delimited", text, {});
   for (const char* text : kLibsvm) add("libsvm", text, {});
-  add("delimited", kTables[0], {.offsets = {"c1"}, .sqrt = {"c2"}, .poly = 2});
+  add("delimited", kTables[0], {.offset = {"c1"}, .sqrt = {"c2"}, .poly = 2});
   add("delimited", kTables[5], {.weight = "w"});
 }
 

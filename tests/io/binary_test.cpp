@@ -13,14 +13,14 @@ using Binary = ReaderTest;
 void expect_same(const Dataset& actual, const Dataset& expected) {
   EXPECT_EQ(actual.features, expected.features);
   EXPECT_EQ(actual.classes, expected.classes);
-  EXPECT_EQ(actual.baseline_columns, expected.baseline_columns);
+  EXPECT_EQ(baseline_features(actual.schema), baseline_features(expected.schema));
   EXPECT_EQ(rows_of(actual), rows_of(expected));
 }
 
 TEST_F(Binary, AConvertedFileTrainsAsItsTextDidWithNoCopy) {
   const std::string text = random_table(300, 1, true);
   const FeatureOptions options{
-      .weight = "b", .poly = 2, .positive = "no", .references = {{"colour", "red"}}};
+      .weight = "b", .poly = 2, .positive = {"no"}, .reference = {{"colour", "red"}}};
   const Input bin{{convert(text, "a.bin", options)}};
   const Dataset dataset = open_dataset(bin, {});
   expect_same(dataset, open(text, options));
@@ -41,11 +41,11 @@ TEST_F(Binary, ColumnOptionsWorkOnAConvertedFileAsOnItsText) {
   for (const std::string& text : {random_table(300, 2), sparse}) {
     const Input bin{{convert(text, "a.bin")}};
     for (const FeatureOptions& options : std::vector<FeatureOptions>{
-             {.positive = "no"},
-             {.references = {{"colour", "red"}}},
+             {.positive = {"no"}},
+             {.reference = {{"colour", "red"}}},
              {.drop = {"b"}},
              {.drop = {"colour"}, .sqrt = {"a"}, .poly = 3},
-             {.weight = "b", .offsets = {"a"}},
+             {.weight = "b", .offset = {"a"}},
              {.categorical = {"b"}},
              {.label = "colour", .drop = {"y"}, .categorical = {"colour"}},
          }) {
@@ -59,7 +59,7 @@ TEST_F(Binary, ColumnOptionsWorkOnAConvertedFileAsOnItsText) {
 
 TEST_F(Binary, AFileConvertedApartIsMatchedByNameAndLevel) {
   const Model model = model_of(open("x,t,y\n1,u,no\n2,v,yes\n"));
-  const std::string other = convert("t,x,y\nv,5,no\nw,6,yes\n", "b.bin", {.positive = "no"});
+  const std::string other = convert("t,x,y\nv,5,no\nw,6,yes\n", "b.bin", {.positive = {"no"}});
   EXPECT_EQ(replay({{other}}, model).rows, (Rows{{{5, 0, 1}, {6, 0, 0}}, {0, 1}}));
   const std::string lacking = convert("t,x,y\nv,5,no\nw,6,yes\n", "c.bin", {.drop = {"x"}});
   EXPECT_TRUE(refuses("has no column \"x\"", [&] { replay({{lacking}}, model); }));

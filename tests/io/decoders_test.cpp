@@ -9,6 +9,7 @@
 #include <array>
 #include <thread>
 
+#include "host/support/text.h"
 #include "tests/io/fixture.h"
 
 namespace lrgpu {
@@ -60,6 +61,11 @@ TEST_F(Decoders, EveryCompressionGivesTheSameRows) {
   }
 }
 
+TEST_F(Decoders, ZstdMayOpenWithAnySkippableFrame) {
+  const std::string text = random_table(30, 1), frame("\x5e*M\x18\2\0\0\0hi", 10);
+  EXPECT_EQ(rows_of(open(frame + packed("zstd", text))), rows_of(open(text)));
+}
+
 TEST_F(Decoders, BinaryFormatsMayBeCompressedToo) {
   const Rows expected{{{1.5}, {2.5}}, {0, 1}};
   const std::string bin = File::open(convert("1.5,0\n2.5,1\n", "a.bin")).read_to_end();
@@ -89,13 +95,13 @@ TEST_F(Decoders, OtherEncodingsMustBeNamed) {
   EXPECT_EQ(open("t,y\ncaf\xe9,0\ntea,1\n", {}, {.encoding = "windows-1252"}).features, features);
   std::string utf16 = "\xff\xfe";
   for (const char c : std::string("t,y\ncaf\xe9,0\ntea,1\n")) utf16 += {c, '\0'};
-  EXPECT_TRUE(refused(utf16, "pass --encoding UTF-16"));
-  EXPECT_TRUE(refused(utf16.substr(2), "--encoding"));
+  EXPECT_TRUE(refused(utf16, "pass `encoding=UTF-16`"));
+  EXPECT_TRUE(refused(utf16.substr(2), "`encoding`"));
   EXPECT_EQ(open(utf16, {}, {.encoding = "UTF-16"}).features, features);
   EXPECT_EQ(open(packed("gzip", utf16), {}, {.encoding = "UTF-16LE"}).features, features);
   EXPECT_TRUE(refused(utf16 + "x", "cut short", {}, {.encoding = "UTF-16"}));
   EXPECT_TRUE(refused("1,\xe9", "this is not ASCII text", {}, {.encoding = "ASCII"}));
-  EXPECT_TRUE(refused("1,0", "--encoding Martian is unknown", {}, {.encoding = "Martian"}));
+  EXPECT_TRUE(refused("1,0", "`encoding`: Martian is unknown", {}, {.encoding = "Martian"}));
 }
 
 TEST(Utf8, IsToldFromOtherBytes) {

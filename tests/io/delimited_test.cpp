@@ -111,7 +111,7 @@ TEST_F(Delimited, OptionsOverrideWhatTheContentSuggests) {
 TEST_F(Delimited, AnAmbiguousFileGetsAMessage) {
   EXPECT_TRUE(refused("about,7,3\n1,2,0\n3,4,1\n", "line 1: this could be a header"));
   EXPECT_TRUE(refused("a\ty\n1,234\t0\n987\t1\n", "line 2: in \"1,234\", ',' could mark decimals"));
-  EXPECT_TRUE(refused("a,y\n\"1,234\",0\n\"2,500\",1\n", "decimals or thousands"));
+  EXPECT_EQ(rows_of(open("a,y\n\"1,234\",0\n\"2,500\",1\n")).x, (Numbers{{1234}, {2500}}));
   EXPECT_TRUE(refused("a;y\n1.234;0\n987;1\n", "decimals or thousands"));
   EXPECT_EQ(rows_of(open("a;y\n1.234;0\n9.875;1\n")).x, (Numbers{{1.234}, {9.875}}));
 }
@@ -132,11 +132,8 @@ TEST_F(Delimited, AFaultIsNamedWithItsFileLineAndCause) {
       {"12O,5,0\n2,6,1\n3,7,1\n", "data: line 1: column \"c1\": \"12O\" is not a number"},
       {"a,y\n1,0\ninf,1\n3,1\n", "data: line 3: column \"a\": \"inf\" is not finite"},
       {"a,y\n1,0\n1e999,1\n3,1\n", "data: line 3: column \"a\": \"1e999\" is not finite"},
-      {"a,y\n1,0\n#DIV/0!,1\n3,1\n", "data: line 3: column \"a\": \"#DIV/0!\" is not a number"},
-      {"#REF!,0.5,1\n1,2,0\n3,4,1\n", "data: line 1: column \"c1\": \"#REF!\" is not a number"},
       {"about,0.5,1\n1,2,0\n3,4,1\n", "data: line 1: this could be a header or a row"},
       {"a,y\n1,no\n2,yes\n3,Yes\n4,no\n", "the labels \"Yes\" and \"yes\" seem to be one class"},
-      {"a,y\n$1,0\n$2,1\n$1,1\n", "data: line 2: column \"a\": \"$1\" is not a number"},
       {"a;y\n1,5;0\n2,5;1\n3.5;1\n", "data: line 4: column \"a\": \"3.5\" is not a number"},
       {"a,b,y\nkg,cm,\n1,2,0\n3,4,1\nx,5,1\n6,7,1\n", "data: line 5: column \"a\": \"x\""},
       {"a,a,y\n1,2,0\n3,4,1\n", "data: line 1: two columns are called \"a\""},
@@ -155,8 +152,7 @@ TEST_F(Delimited, AFaultIsNamedWithItsFileLineAndCause) {
 TEST_F(Delimited, AFaultFarIntoTheFileIsNamedWithItsLine) {
   std::string text = "a,t,y\r\n";
   for (int i = 0; i < 150000; ++i) text += fmt::format("{},u,{}\r\n", i, i % 2);
-  EXPECT_TRUE(
-      refused(text + "12O,u,1\r\n1\r\n", "line 150002: column \"a\": \"12O\" is not a number"));
+  EXPECT_TRUE(refused(text + "12O,u,1\r\n", "line 150002: column \"a\": \"12O\" is not a number"));
   EXPECT_TRUE(refused(text + "1,caf\xe9,1\r\n", "line 150002: \"caf\\xe9\" is not UTF-8"));
   EXPECT_EQ(open(text + "\r\n1,u,1").locate(150000), (folder_ / "data: line 150003").string());
 }

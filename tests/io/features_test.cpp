@@ -44,13 +44,13 @@ TEST_F(Features, SpellingsOfOneNumberAreOneClass) {
 }
 
 TEST_F(Features, PositiveChoosesTheSecondClass) {
-  const Dataset dataset = open(kPeople, {.positive = "no"});
+  const Dataset dataset = open(kPeople, {.positive = {"no"}});
   EXPECT_EQ(dataset.classes, (Names{"yes", "no"}));
   EXPECT_EQ(rows_of(dataset).labels, (std::vector{1, 0, 0, 1}));
   EXPECT_EQ(score(kPeople, model_of(dataset)).rows, rows_of(dataset));
   EXPECT_TRUE(
-      refused(kPeople, "there is no \"maybe\" among \"no\" and \"yes\"", {.positive = "maybe"}));
-  EXPECT_TRUE(refused("1,a\n2,b\n3,c\n4,a\n", "between two classes", {.positive = "a"}));
+      refused(kPeople, "there is no \"maybe\" among \"no\", \"yes\"", {.positive = {"maybe"}}));
+  EXPECT_TRUE(refused(kPeople, "names every class", {.positive = {"no", "yes"}}));
 }
 
 TEST_F(Features, TextBecomesLevelsAndMissingValuesAreFilledIn) {
@@ -61,10 +61,11 @@ TEST_F(Features, TextBecomesLevelsAndMissingValuesAreFilledIn) {
       rows_of(dataset).x,
       (Numbers{
           {20, 1, 0, 0, 0, 1}, {35, 0, 1, 0, 1, 0}, {50, 0, 0, 1, 0, 1}, {35, 1, 0, 0, 1, 0}}));
-  EXPECT_EQ(dataset.baseline_columns, (std::vector<std::int64_t>{1, 4}));
+  EXPECT_EQ(baseline_features(dataset.schema), (std::vector<std::int64_t>{1, 4}));
   EXPECT_EQ(dataset.reading.rows_skipped, 1);
   EXPECT_TRUE(has_note(dataset.reading, "age: 1 missing value filled in with the mean, 35"));
-  EXPECT_EQ(open(kPeople, {.references = {{"town", "bern"}, {"member", "true"}}}).baseline_columns,
+  EXPECT_EQ(baseline_features(
+                open(kPeople, {.reference = {{"town", "bern"}, {"member", "true"}}}).schema),
             (std::vector<std::int64_t>{2, 5}));
 }
 
@@ -104,9 +105,9 @@ TEST_F(Features, AColumnThatStartsEmptyIsToldFromItsLaterCells) {
 
 TEST_F(Features, NumbersCanBeLevels) {
   const Dataset dataset = open("zip,y\n02134,0\n10.0,1\n2,0\n10,1\n", {.categorical = {"zip"}});
-  EXPECT_EQ(dataset.features, (Names{"zip=02134", "zip=10.0", "zip=2"}));
+  EXPECT_EQ(dataset.features, (Names{"zip=2", "zip=10.0", "zip=02134"}));
   EXPECT_EQ(score("zip\n10\n2.0\n", model_of(dataset), Labels::ignore).rows.x,
-            (Numbers{{0, 1, 0}, {0, 0, 1}}));
+            (Numbers{{0, 1, 0}, {1, 0, 0}}));
   const auto children = [](int i) {
     return fmt::format("{}{},{}", i % 4, i % 4 == 3 ? "+" : "", i % 2);
   };
@@ -115,7 +116,7 @@ TEST_F(Features, NumbersCanBeLevels) {
 
 TEST_F(Features, ColumnsThatCannotBeMeantAreRefused) {
   const std::string names = table_of(50, [](int i) { return fmt::format("name{},{}", i, i % 2); });
-  EXPECT_TRUE(refused(names, "column \"x\" holds text that differs in nearly every row"));
+  EXPECT_TRUE(refused(names, "no column is left to be a feature. x: left out"));
   EXPECT_EQ(open(names, {.categorical = {"x"}}).features.size(), 50);
   const std::string sizes = table_of(50, [](int i) { return fmt::format("{},{}.5", i % 2, i); });
   EXPECT_TRUE(refused(sizes, "the label column \"y\" has 50 different values"));
@@ -124,7 +125,7 @@ TEST_F(Features, ColumnsThatCannotBeMeantAreRefused) {
   EXPECT_TRUE(refused("x,y\n1,0\n2,1\n3,O\n", "line 4: column \"y\": \"O\" is not a number"));
   EXPECT_TRUE(
       refused(kPeople, "has no column \"city\"; the columns are \"age\", ", {.drop = {"city"}}));
-  EXPECT_TRUE(refused(kPeople, "in both --label and --drop", {.label = "y", .drop = {"y"}}));
+  EXPECT_TRUE(refused(kPeople, "in both `label` and `drop`", {.label = "y", .drop = {"y"}}));
   EXPECT_TRUE(refused(kPeople, "holds text", {.sqrt = {"town"}}));
 }
 
@@ -147,15 +148,15 @@ TEST_F(Features, PowersAndRootsFollowThePlainColumns) {
 TEST_F(Features, AnExpansionThatCannotFitIsRefused) {
   std::string text;
   for (int i = 0; i < 300000; ++i) text += fmt::format("1,2,3,4,5,6,7,9,{}\n", i % 2);
-  EXPECT_TRUE(refused(text, "--poly 60 would make", {.poly = 60}));
+  EXPECT_TRUE(refused(text, "`poly=60` would make", {.poly = 60}));
   EXPECT_TRUE(
-      refused(text, "--poly 20: expanding to 3108104 columns of 300000 rows needs", {.poly = 20}));
+      refused(text, "`poly=20`: expanding to 3108104 columns of 300000 rows needs", {.poly = 20}));
   EXPECT_TRUE(refused(text, "a degree from 1 to 64", {.poly = 65}));
 }
 
 TEST_F(Features, WeightsAndOffsetsLeaveTheMatrix) {
   const char* text = "x,y,w,o\n1,0,3,0.5\n,1,2,-1\n5,1,1,0\n";
-  const Dataset dataset = open(text, {.weight = "w", .offsets = {"o"}});
+  const Dataset dataset = open(text, {.weight = "w", .offset = {"o"}});
   const Rows expected{{{1}, {2}, {5}}, {0, 1, 1}, {3, 2, 1}, {0.5, -1, 0}};
   EXPECT_EQ(rows_of(dataset), expected);
   EXPECT_EQ(score(text, model_of(dataset)).rows, expected);
@@ -167,9 +168,9 @@ TEST_F(Features, WeightsAndOffsetsLeaveTheMatrix) {
       refused("x,y,w\n1,0,1\n2,1,\n", "line 3: column \"w\" has no value", {.weight = "w"}));
 
   const char* three = "p,q,r,x,y\n1,2,3,0,a\n4,5,6,1,b\n7,8,9,1,c\n";
-  EXPECT_EQ(rows_of(open(three, {.offsets = {"r", "q", "p"}})).offsets,
+  EXPECT_EQ(rows_of(open(three, {.offset = {"r", "q", "p"}})).offsets,
             (std::vector<double>{3, 2, 1, 6, 5, 4, 9, 8, 7}));
-  EXPECT_TRUE(refused(three, "with 3 classes it takes 3 columns", {.offsets = {"p"}}));
+  EXPECT_TRUE(refused(three, "with 3 classes it takes 3 columns", {.offset = {"p"}}));
 }
 
 TEST_F(Features, ManyLevelsBecomeSparse) {
@@ -233,7 +234,7 @@ TEST_F(Features, ReplayKeepsBatchesSmallHoweverWideTheExpansion) {
 
 TEST_F(Features, ASchemaSurvivesJsonAndIsCheckedAgainstTheFeatures) {
   const Dataset dataset =
-      open(kPeople, {.sqrt = {"age"}, .poly = 2, .references = {{"town", "bern"}}});
+      open(kPeople, {.sqrt = {"age"}, .poly = 2, .reference = {{"town", "bern"}}});
   const nlohmann::json json = dataset.schema;
   EXPECT_EQ(nlohmann::json::parse(json.dump()).get<Schema>(), dataset.schema);
   const auto edited = [&](const char* pointer, const nlohmann::json& value) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "host/features/dataset.h"
+#include "host/table/terms.h"
 #include "tests/formats/scratch.h"
 
 namespace lrgpu {

@@ -19,7 +19,7 @@ TEST_F(Libsvm, ReadsWhatOtherToolsWrite) {
 
 TEST_F(Libsvm, ATableOfTimesIsNotTakenForIt) {
   EXPECT_EQ(open("at,y\n1 10:30,0\n1 11:45,1\n").features, (Names{"at=1 10:30", "at=1 11:45"}));
-  EXPECT_EQ(open("a\tat\ty\n1\t10:30\t0\n2\t11:45\t1\n").features.size(), 3);
+  EXPECT_EQ(open("a\tat\ty\n1\t10:30\t0\n2\t11:45\t1\n").features.size(), 2);
 }
 
 TEST_F(Libsvm, AFeatureIsItsIndexInEveryFile) {
@@ -71,7 +71,7 @@ TEST_F(Libsvm, AFaultIsNamedWithItsLine) {
 
 TEST_F(Libsvm, ColumnOptionsGoByIndex) {
   const char* text = "0 1:2 2:3\n1 2:4 3:5\n";
-  const Dataset dropped = open(text, {.drop = {"2"}, .positive = "0"});
+  const Dataset dropped = open(text, {.drop = {"2"}, .positive = {"0"}});
   EXPECT_EQ(dropped.features, (Names{"1", "3"}));
   EXPECT_EQ(rows_of(dropped), (Rows{{{2, 0}, {0, 5}}, {1, 0}}));
 

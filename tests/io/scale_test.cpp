@@ -67,9 +67,9 @@ TEST_F(Scale, RowsPastTheMemoryLimitGoToAFileWithNoName) {
     EXPECT_EQ(rows_of(dataset), rows_of(open_dataset({{file}}, options)));
   };
   expect_spilled(table, {.weight = "b"}, 5'000'000);
-  expect_spilled(table, {.drop = {"a", "colour"}, .positive = "no"}, 1000);
+  expect_spilled(table, {.drop = {"a", "colour"}, .positive = {"no"}}, 1000);
   expect_spilled(sparse, {}, 11'000'000);
-  expect_spilled(bin, {.offsets = {"b"}, .poly = 2}, 1000);
+  expect_spilled(bin, {.offset = {"b"}, .poly = 2}, 1000);
   setenv("TMPDIR", before.c_str(), 1);
 }
 

@@ -69,13 +69,13 @@ std::string format_timings(const std::vector<Timing>& timings, const Shape& shap
                      fmt::format("{:.1f}x", one.speed_up), std::string(to_string(one.fit.status))});
     if (one.timed_rows < shape.rows) {
       notes += fmt::format("The step of {} is scaled up from the {} that fit in memory.\n",
-                           one.name, amount(one.timed_rows, "row"));
+                           one.name, counted(one.timed_rows, "row"));
     }
   }
   return fmt::format(
       "{}, {}, {}\n\n{}{}\nA step is one loss and gradient. Loading is not timed. The speed-up is "
       "in the time to the optimum.\n",
-      amount(shape.rows, "row"), amount(shape.columns, "column"),
+      counted(shape.rows, "row"), counted(shape.columns, "column"),
       format_bytes(shape.matrix_bytes()), format_table(table, "lrrrrrl"), notes);
 }
 

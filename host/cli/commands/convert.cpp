@@ -2,14 +2,15 @@
 
 #include "host/cli/output/console.h"
 #include "host/cli/paths.h"
+#include "host/cli/scoring.h"
 
 namespace lrgpu::cli {
 
 int run_convert(const Arguments& arguments) {
   const Stopwatch clock;
   const std::string ending = ending_of(arguments.out);
-  for (const char* other :
-       {"csv", "tsv", "txt", "npy", "svm", "libsvm", "parquet", "gz", "bz2", "xz", "zst"}) {
+  for (const char* other : {"csv", "tsv", "txt", "npy", "svm", "libsvm", "parquet", "feather", "gz",
+                            "bz2", "xz", "zst"}) {
     if (ending == other)
       throw UsageError(fmt::format("{}: convert writes only .bin", arguments.out));
   }
@@ -24,7 +25,7 @@ int run_convert(const Arguments& arguments) {
   const Reading& reading = data.reading;
   print_note("Read " + reading.format +
              (reading.label.empty() ? "" : "; the label is " + reading.label));
-  print_notes(reading.notes);
+  print_reading(reading, true);
   print_written(data.rows->shape(), arguments.out, clock.seconds());
   return kSuccess;
 }

@@ -7,8 +7,7 @@ namespace lrgpu::cli {
 
 int run_evaluate(const Arguments& arguments) {
   const Model model = load_model_to_apply(arguments.model);
-  const Evaluated evaluated = evaluate_input(arguments.input, model, arguments.options.resources,
-                                             threshold_for(arguments, model));
+  const TableMetrics evaluated = evaluate_files(arguments.input, model, arguments);
   print_result(arguments.json ? evaluation_json(evaluated, model)
                               : format_evaluation(evaluated, model));
   return kSuccess;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "host/cli/model_saver.h"
+#include "host/cli/options/flags.h"
 #include "host/cli/output/console.h"
 #include "host/cli/paths.h"
 
@@ -11,13 +12,17 @@ namespace lrgpu::cli {
 int run_export(const Arguments& arguments) {
   const std::string format =
       arguments.out_format.empty() ? ending_of(arguments.out) : arguments.out_format;
-  if (format != "onnx" && format != "liblinear") {
-    throw UsageError(fmt::format(
-        "{}: end the name in .onnx, or give --format onnx or --format liblinear", arguments.out));
+  const auto write = format == "onnx"        ? export_onnx
+                     : format == "sql"       ? export_sql
+                     : format == "liblinear" ? export_liblinear
+                                             : nullptr;
+  if (write == nullptr) {
+    throw UsageError(
+        fmt::format("{}: end the name in .onnx or .sql, or give --format", arguments.out));
   }
   check_outputs({arguments.out}, {arguments.model});
-  const auto notes = (format == "onnx" ? export_onnx : export_liblinear)(
-      load_model_to_apply(arguments.model), arguments.out);
+  std::vector<std::string> notes = write(load_model_to_apply(arguments.model), arguments.out);
+  for (std::string& note : notes) note = with_flags(note);
   if (!arguments.quiet) print_notes(notes);
   return kSuccess;
 }

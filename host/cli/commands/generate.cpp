@@ -7,7 +7,7 @@
 #include "host/cli/paths.h"
 #include "host/io/bin/bin_file.h"
 #include "host/io/npy/npy_file.h"
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 
 namespace lrgpu::cli {
 namespace {
@@ -26,7 +26,7 @@ class MeteredSource : public RowSource {
     source_.read(rows, into);
     const std::scoped_lock lock(mutex_);
     done_ += rows.count;
-    bar_.update(static_cast<double>(done_) / shape().rows, amount(done_, "row"));
+    bar_.update(static_cast<double>(done_) / shape().rows, counted(done_, "row"));
   }
 
  private:

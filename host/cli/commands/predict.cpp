@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "host/cli/model_saver.h"
@@ -8,21 +9,30 @@
 #include "host/cli/output/text_output.h"
 #include "host/cli/paths.h"
 #include "host/cli/scoring.h"
+#include "host/support/text_table.h"
 
 namespace lrgpu::cli {
 namespace {
 
 class PredictionWriter {
  public:
-  PredictionWriter(AtomicFile& file, const Model& model, double threshold, int threads)
-      : file_(file), writer_(file, threads), threshold_(threshold) {
-    const bool terminal = isatty(file.file().descriptor()) != 0;
+  PredictionWriter(AtomicFile& file, const Model& model, const Arguments& arguments)
+      : file_(file),
+        writer_(file, arguments.options.resources.threads),
+        terminal_(isatty(file.file().descriptor()) != 0),
+        width_(prediction_width(model, arguments.prediction)),
+        echoed_(std::ssize(arguments.replay.keep)),
+        least_positive_(threshold_for(arguments, model)) {
+    const bool margins = arguments.prediction == Prediction::margins;
+    if (margins) least_positive_ = std::log(least_positive_ / (1 - least_positive_));
+    for (const std::string& name : arguments.replay.keep) header_ += field(name) + ',';
+    // Two columns of one name would confuse whatever reads the result.
+    header_ += std::ranges::count(arguments.replay.keep, "label") > 0 ? "predicted_label" : "label";
     for (const std::string& name : model.classes) {
-      const std::string label = terminal ? printable(name) : name;
-      labels_.push_back(csv_field(label));
-      header_ += ',' + csv_field("p_" + label);
+      labels_.push_back(field(name));
+      if (width_ > 1) header_ += ',' + field((margins ? "margin_" : "p_") + name);
     }
-    header_ += '\n';
+    header_ += width_ > 1 ? "\n" : ",margin\n";
   }
 
   // Not before the first rows, so that an input that cannot be read prints nothing.
@@ -30,19 +40,20 @@ class PredictionWriter {
     if (!header_.empty()) file_.write(std::exchange(header_, ""));
   }
 
-  void write(const Batch& batch, std::span<const double> probabilities) {
+  void write(const Batch& batch, std::span<const double> values) {
     write_header();
-    const std::int64_t classes = std::ssize(labels_);
     std::vector<std::int64_t> places(batch.kept.size());
     std::exclusive_scan(batch.kept.begin(), batch.kept.end(), places.begin(), std::int64_t{0});
     const std::int64_t lines = places.empty() ? batch.data.x.rows : std::ssize(places);
-    writer_.write(lines, classes, [&](RowRange rows, std::string& text) {
+    writer_.write(lines, width_ + echoed_, [&](RowRange rows, std::string& text) {
       for (std::int64_t i = rows.first; i < rows.end(); ++i) {
+        for (const std::string& cell : std::span(batch.echoed).subspan(i * echoed_, echoed_)) {
+          text.append(field(cell)) += ',';
+        }
         if (places.empty() || batch.kept[i] != 0) {
-          append_row(probabilities.subspan((places.empty() ? i : places[i]) * classes, classes),
-                     text);
+          append_row(values.subspan((places.empty() ? i : places[i]) * width_, width_), text);
         } else {
-          text.append(classes, ',');
+          text.append(width_, ',');
         }
         text += '\n';
       }
@@ -50,19 +61,25 @@ class PredictionWriter {
   }
 
  private:
+  std::string field(const std::string& text) const {
+    return csv_field(terminal_ ? printable(text) : text);
+  }
+
   void append_row(std::span<const double> row, std::string& text) const {
-    text += labels_[row.size() == 2 ? (row[1] >= threshold_ ? 1 : 0)
-                                    : std::ranges::max_element(row) - row.begin()];
-    for (const double probability : row) {
+    text += labels_[labels_.size() == 2 ? (row.back() >= least_positive_ ? 1 : 0)
+                                        : std::ranges::max_element(row) - row.begin()];
+    for (const double value : row) {
       text += ',';
-      append_number(text, probability);
+      append_number(text, value);
     }
   }
 
   AtomicFile& file_;
   ParallelWriter writer_;
-  double threshold_;
-  std::string header_ = "label";
+  bool terminal_;
+  std::int64_t width_, echoed_;
+  double least_positive_;  // as a probability, or as log-odds
+  std::string header_;
   std::vector<std::string> labels_;
 };
 
@@ -77,13 +94,14 @@ int run_predict(const Arguments& arguments) {
   const Resources& resources = arguments.options.resources;
 
   AtomicFile file(out);
-  PredictionWriter writer(file, model, threshold_for(arguments, model), resources.threads);
+  PredictionWriter writer(file, model, arguments);
   const Reading reading = predict_batches(
-      arguments.input, model, Labels::ignore, Prediction::probabilities, resources,
-      [&](const Batch& batch, std::span<const double> values) { writer.write(batch, values); });
+      arguments.input, model, Labels::ignore, arguments.prediction, resources,
+      [&](const Batch& batch, std::span<const double> values) { writer.write(batch, values); },
+      arguments.replay);
   writer.write_header();
   file.commit();
-  if (!arguments.quiet) print_notes(reading.notes);
+  print_reading(reading, !arguments.quiet);
   return kSuccess;
 }
 

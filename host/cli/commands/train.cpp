@@ -7,12 +7,14 @@
 #include "host/cli/output/console.h"
 #include "host/cli/output/json_output.h"
 #include "host/cli/paths.h"
-#include "host/cli/report/report.h"
 #include "host/cli/signals.h"
 #include "host/io/atomic_file.h"
+#include "host/report/report.h"
 
 namespace lrgpu::cli {
 namespace {
+
+using report::ScoredSample;
 
 // Not kFailure, which promises that no model was written.
 constexpr int kNotPrinted = 4;
@@ -63,10 +65,10 @@ std::string write_results(TrainingResult& result, const std::optional<ScoredSamp
   const Arguments& arguments = result.arguments;
   const Model& model = result.fit.model;
   if (!arguments.valid_files.empty()) {
-    result.valid = evaluate_input(validation_input(arguments), model, arguments.options.resources);
+    result.valid = evaluate_files(validation_input(arguments), model, arguments);
   }
   std::optional<AtomicFile> report;
-  if (sample) report.emplace(arguments.report).write(render_report(result, *sample));
+  if (sample) report.emplace(arguments.report).write(render(result.run(), *sample));
   std::string kept = saver.save(model);
   if (report) report->commit();
   result.wrote_report = report.has_value();
@@ -106,10 +108,11 @@ bool print_outcome(const TrainingResult& result, const std::string& kept) {
   std::string text;
   if (arguments.json || arguments.quiet) {
     // The summary would have said these.
-    if (result.fit.model.separation) print_note(separation_notice(result.fit.model));
+    if (result.fit.model.separation) print_note(report::separation_notice(result.fit.model));
     if (!arguments.quiet && !result.fit.summary.why_no_gpu.empty())
       print_note(std::string("Fitted on the ") +
-                 (result.fit.summary.device == "gpu" ? "GPU; " : "CPU; ") + why_cpu(result));
+                 (result.fit.summary.device == "gpu" ? "GPU; " : "CPU; ") +
+                 report::why_cpu(result.fit.summary, arguments.options));
     if (!arguments.quiet) print_notes(result.problem.notes);
     if (!kept.empty()) print_note(kept_notice);
     if (arguments.json) text = training_json(result);
@@ -165,7 +168,8 @@ int run_train(const Arguments& arguments) {
   monitor.finish(result.fit.summary);
 
   std::optional<ScoredSample> sample;
-  if (!arguments.report.empty() && status != Status::interrupted) sample = score_sample(result);
+  if (!arguments.report.empty() && status != Status::interrupted)
+    sample = score_sample(result.run());
   if (!arguments.leads()) return exit_code(status);
   std::string kept;
   if (status == Status::interrupted) {

@@ -33,12 +33,16 @@ std::vector<Command> commands(Arguments& to) {
                     device = device_options(to);
   const Option json = json_option(to), quiet = quiet_option(to);
   const OptionGroup to_read = {"Model", {model_to_read(to)}};
+  OptionGroup to_score = input;
+  to_score.options.push_back(
+      date_format_option(to.replay.date_format, "In place of the model's; also COL=FORMAT"));
   return {
       {"train",
        run_train,
        "Fit a model, print a summary and save it (the default)",
        {input, columns, model, solver, device, training_outputs(to)},
        "  lr_gpu --data loans.csv --label default --drop id --summary\n"
+       "  lr_gpu --data trips.parquet --spline hour --interact day:zone --C 1\n"
        "  lr_gpu --data clicks.svm.gz --cv 5 --valid held_out.svm --report fit.html\n"
        "  lr_gpu --data big.bin --solver gd --standardize --iters 5000\n"
        "  mpirun -n 8 lr_gpu --data shard*.bin --model big.model.json\n"},
@@ -46,16 +50,16 @@ std::vector<Command> commands(Arguments& to) {
        run_predict,
        "Write each row's predicted label and probabilities as CSV",
        {to_read,
-        input,
+        to_score,
         device,
         {"Results",
-         {out_option(to, "Default: standard output", Option::optional), threshold_option(to),
-          quiet}}},
-       "  lr_gpu predict --model loans.model.json --data new.csv --out scores.csv\n"},
+         {out_option(to, "Default: standard output", Option::optional), keep_option(to),
+          margins_option(to), threshold_option(to), quiet}}},
+       "  lr_gpu predict --model loans.model.json --data new.csv --keep id --out scores.csv\n"},
       {"evaluate",
        run_evaluate,
        "Score a model: log-loss, accuracy, AUC, precision, recall",
-       {to_read, input, device, {"Results", {threshold_option(to), json, quiet}}},
+       {to_read, to_score, device, {"Results", {threshold_option(to), json, quiet}}},
        "  lr_gpu evaluate --model loans.model.json --data held_out.csv --json\n"},
       {"generate",
        run_generate,
@@ -89,12 +93,13 @@ std::vector<Command> commands(Arguments& to) {
        "  lr_gpu bench --data big.bin\n"},
       {"export",
        run_export,
-       "Write a model as ONNX or for LIBLINEAR",
+       "Write a model as ONNX, as SQL or for LIBLINEAR",
        {to_read,
         {"Output",
          {out_option(to, "The file to write", Option::required),
-          out_format_option(to, "onnx|liblinear"), quiet}}},
+          out_format_option(to, "onnx|sql|liblinear"), quiet}}},
        "  lr_gpu export --model loans.model.json --out loans.onnx\n"
+       "  lr_gpu export --model loans.model.json --out loans.sql\n"
        "  lr_gpu export --model loans.model.json --format liblinear --out loans.txt\n"}};
 }
 

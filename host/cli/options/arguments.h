@@ -23,6 +23,8 @@ struct Arguments {
   Input input;
   FeatureOptions features;
   Options options;
+  ReplayOptions replay;
+  Prediction prediction = Prediction::probabilities;
 
   std::string model;
   std::string out;
@@ -31,7 +33,6 @@ struct Arguments {
   std::string initial_model;
   std::vector<std::string> valid_files;
   std::vector<std::string> valid_label_files;
-  std::vector<std::pair<std::string, double>> class_weights;  // by label
   double checkpoint_seconds = 60;
   std::optional<double> threshold;
   double verify_tolerance = 1e-5;

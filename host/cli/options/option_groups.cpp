@@ -6,7 +6,7 @@
 
 #include "host/backend/backend.h"
 #include "host/cli/options/option_values.h"
-#include "host/table/feature_names.h"
+#include "host/table/terms.h"
 
 namespace lrgpu::cli {
 namespace {
@@ -49,11 +49,13 @@ Take integer(Target& target, std::int64_t least, std::int64_t most = INT_MAX) {
   return [&target, least, most](Text value) { target = parse_integer(value, least, most); };
 }
 
-// The choices are in the order of the enumeration.
 template <class Enum>
-Option choice(const char* name, const char* choices, const char* help, Enum& target) {
-  return {name, choices, help, [&target, choices](Text value) {
-            target = static_cast<Enum>(parse_choice(value, choices));
+Option choice(const char* name, std::vector<std::pair<std::string, Enum>> choices, const char* help,
+              Enum& target) {
+  std::string words;
+  for (const auto& [word, value] : choices) words += (words.empty() ? "" : "|") + word;
+  return {name, words, help, [&target, choices, words](Text value) {
+            target = choices[parse_choice(value, words)].second;
           }};
 }
 
@@ -61,19 +63,26 @@ Option choice(const char* name, const char* choices, const char* help, Enum& tar
 
 OptionGroup input_options(Arguments& to) {
   Input& input = to.input;
-  static constexpr const char* kFormats = "auto|delimited|libsvm|npy|bin";
-  const auto format = [&input](Text value) {
-    const bool table = value == "csv" || value == "tsv";
-    input.format = table ? Format::delimited : static_cast<Format>(parse_choice(value, kFormats));
-  };
+  const Option format =
+      choice<Format>("--format",
+                     {{"auto", Format::automatic},
+                      {"delimited", Format::delimited},
+                      {"csv", Format::delimited},
+                      {"tsv", Format::delimited},
+                      {"libsvm", Format::libsvm},
+                      {"npy", Format::npy},
+                      {"bin", Format::bin},
+                      {"parquet", Format::parquet},
+                      {"feather", Format::feather}},
+                     "Default: told from the content, like the next three", input.format);
   return {"Input",
           {{"--data", "FILE...",
-            "Delimited text, LIBSVM, .npy or .bin, compressed or not; - is\nstandard input; "
-            "several files are shards of one table",
+            "Delimited text, Parquet, Feather, LIBSVM, .npy or .bin, compressed\nor not; - is "
+            "standard input; several files are shards of one table",
             each(input.files), Option::several_required},
            {"--labels", "FILE...", "Labels from a second file, as y.npy for X.npy",
             each(input.label_files), Option::several},
-           {"--format", kFormats, "Default: told from the content, like the next three", format},
+           format,
            {"--delimiter", "CHAR", "A character, or comma, tab, semicolon, space or pipe",
             [&input](Text value) { input.delimiter = parse_delimiter(value); }},
            {"--decimal", ".|,", "The decimal mark",
@@ -90,33 +99,62 @@ OptionGroup column_options(Arguments& to) {
   const auto reference = [&features](Text value) {
     const std::size_t equals = value.find('=');
     if (equals == std::string::npos) throw UsageError(fmt::format("'{}' is not COL=LEVEL", value));
-    features.references.emplace_back(value.substr(0, equals), value.substr(equals + 1));
+    features.reference.emplace_back(value.substr(0, equals), value.substr(equals + 1));
   };
-  return {"Columns",
-          {{"--label", "COL", "The column to predict [the last]", text(features.label)},
-           {"--positive", "LABEL", "The positive class [the second in sorted order]",
-            text(features.positive)},
-           {"--drop", "COL,...", "Columns to leave out", list(features.drop), Option::repeated},
-           {"--categorical", "COL,...", "Columns whose numbers stand for levels",
-            list(features.categorical), Option::repeated},
-           {"--reference", "COL=LEVEL", "A text column's baseline level [the first]", reference,
-            Option::repeated},
-           {"--weight", "COL", "Row weights, as counts", text(features.weight)},
-           {"--offset", "COL,...", "Added to the score; for softmax, one column a class",
-            list(features.offsets), Option::repeated},
-           choice("--missing", "mean|drop|error",
-                  "Fill in a missing value, skip its row, or stop [mean]", features.missing),
-           {"--poly", "D", "Add every product of the numbers up to degree D",
-            integer(features.poly, 1, kMaxDegree)},
-           {"--sqrt", "COL,...", "Add these columns' square roots", list(features.sqrt),
-            Option::repeated}}};
+  const auto na = [&features](Text value) {
+    list(features.na ? *features.na : features.na.emplace())(value);
+  };
+  const auto interact = [&features](Text value) {
+    for (Text item : parse_list(not_empty(value))) {
+      const std::vector<std::string> names = parse_list(item, ':');
+      if (names.size() != 2) throw UsageError(fmt::format("'{}' is not A:B", item));
+      features.interact.emplace_back(names[0], names[1]);
+    }
+  };
+  return {
+      "Columns",
+      {{"--label", "COL", "The column to predict [the last]", text(features.label)},
+       {"--positive", "LABEL,...",
+        "The positive class [the second in sorted order]; of more\nthan two, these against the "
+        "rest",
+        [&features](Text value) { features.positive = parse_list(not_empty(value)); }},
+       {"--columns", "COL,...", "Only these are features",
+        [&features](Text value) { list(features.columns)(not_empty(value)); }, Option::repeated},
+       {"--drop", "COL,...", "Columns to leave out", list(features.drop), Option::repeated},
+       {"--categorical", "COL,...", "Columns whose numbers stand for levels",
+        list(features.categorical), Option::repeated},
+       {"--reference", "COL=LEVEL", "A text column's baseline level [the first]", reference,
+        Option::repeated},
+       {"--weight", "COL", "Row weights, as counts", text(features.weight)},
+       {"--offset", "COL,...", "Added to the score; for softmax, one column a class",
+        list(features.offset), Option::repeated},
+       {"--na", "WORD,...", "What stands for no value, in place of NA, ? and the like", na,
+        Option::repeated},
+       date_format_option(features.date_format,
+                          "Such as %d/%m/%Y; also COL=FORMAT [told from the dates]"),
+       choice<Missing>(
+           "--missing",
+           {{"mean", Missing::mean}, {"drop", Missing::drop}, {"error", Missing::error}},
+           "Fill in a missing value, skip its row, or stop [mean]", features.missing),
+       {"--poly", "D", "Add every product of the numbers up to degree D",
+        integer(features.poly, 1, kMaxDegree)},
+       {"--sqrt", "COL,...", "Add these columns' square roots", list(features.sqrt),
+        Option::repeated},
+       {"--spline", "COL,...", "Fit these as natural cubic splines", list(features.spline),
+        Option::repeated},
+       {"--spline-knots", "K", "Knots of each, at quantiles [5]",
+        integer(features.spline_knots, 3, kMaxKnots)},
+       {"--interact", "A:B,...", "Add the products of two columns, numbers or levels", interact,
+        Option::repeated}}};
 }
 
 OptionGroup model_options(Arguments& to) {
   Options& options = to.options;
   const auto class_weight = [&to](Text value) {
     to.options.balance_classes = value == "balanced";
-    if (!to.options.balance_classes) to.class_weights = parse_class_weights(not_empty(value));
+    to.features.class_weight.clear();
+    if (!to.options.balance_classes)
+      to.features.class_weight = parse_class_weights(not_empty(value));
   };
   return {
       "Model (objective: mean log-loss + l2/2 |w|^2 + l1 |w|_1)",
@@ -139,30 +177,40 @@ OptionGroup solver_options(Arguments& to) {
   };
   return {
       "Solver",
-      {choice("--solver", "auto|gd", "Run to the optimum, or plain gradient descent [auto]",
-              options.solver),
+      {choice<Solver>("--solver", {{"auto", Solver::automatic}, {"gd", Solver::gd}},
+                      "Run to the optimum, or plain gradient descent [auto]", options.solver),
        {"--iters", "N", "At most N iterations [10000]; for gd, N steps [1000]",
         integer(options.iterations, 0)},
        {"--tol", "T", "Relative distance to the optimal objective [1e-8]",
         number(options.tolerance)},
        {"--lr", "A", "gd's rate on the mean gradient [a safe one]", number(options.learning_rate)},
        {"--init", "zeros|ones|MODEL", "The starting point; a model is matched by name", initial},
-       choice("--precision", "auto|single|double",
-              "Of storage and products; auto always reaches --tol", options.precision),
+       choice<Precision>("--precision",
+                         {{"auto", Precision::automatic},
+                          {"single", Precision::float32},
+                          {"double", Precision::float64}},
+                         "Of storage and products [as each step needs]", options.precision),
        {"--seed", "S", "Of the folds and the solver's sample [0]",
         integer(options.seed, 0, INT64_MAX)}}};
 }
 
 OptionGroup device_options(Arguments& to) {
   Resources& resources = to.options.resources;
-  return {
-      "Device",
-      {choice("--device", "auto|gpu|cpu|reference",
-              "auto takes a GPU where the job repays its start-up", resources.device),
-       choice("--kernel", "auto|single-pass|cublas", "The GPU's dense pipeline", resources.kernel),
-       {"--gpu", "N", "The GPU's number [0, or by local rank]", integer(resources.gpu, 0)},
-       threads_option(to),
-       memory_limit_option(to)}};
+  return {"Device",
+          {choice<Device>("--device",
+                          {{"auto", Device::automatic},
+                           {"gpu", Device::gpu},
+                           {"cpu", Device::cpu},
+                           {"reference", Device::reference}},
+                          "auto takes a GPU where the job repays its start-up", resources.device),
+           choice<Kernel>("--kernel",
+                          {{"auto", Kernel::automatic},
+                           {"single-pass", Kernel::single_pass},
+                           {"cublas", Kernel::cublas}},
+                          "The GPU's dense pipeline", resources.kernel),
+           {"--gpu", "N", "The GPU's number [0, or by local rank]", integer(resources.gpu, 0)},
+           threads_option(to),
+           memory_limit_option(to)}};
 }
 
 OptionGroup training_outputs(Arguments& to) {
@@ -182,6 +230,8 @@ OptionGroup training_outputs(Arguments& to) {
            {"--cv-count", "N", "How many values of C to try [20]",
             [path](Text value) { path().count = parse_integer(value, 1, 10'000); }},
            {"--cv-values", "C,...", "Or which ones", c_values},
+           {"--cv-groups", "COL", "Rows that share its value stay in one fold",
+            text(to.features.cv_groups)},
            {"--valid", "FILE...", "Score the model on held-out data", each(to.valid_files),
             Option::several},
            {"--valid-labels", "FILE...", "Its labels, as for --labels", each(to.valid_label_files),
@@ -223,6 +273,20 @@ Option out_format_option(Arguments& to, const char* choices) {
 Option threshold_option(Arguments& to) {
   return {"--threshold", "P", "The least probability that is positive [0.5]",
           number(to.threshold, 1)};
+}
+
+Option keep_option(Arguments& to) {
+  return {"--keep", "COL,...", "Columns to copy in front of the predictions", list(to.replay.keep),
+          Option::repeated};
+}
+
+Option margins_option(Arguments& to) {
+  return {"--margins", "", "Log-odds in place of probabilities",
+          set(to.prediction, Prediction::margins)};
+}
+
+Option date_format_option(std::vector<std::string>& to, const char* help) {
+  return {"--date-format", "FORMAT", help, each(to), Option::repeated};
 }
 
 Option tolerance_option(Arguments& to) {

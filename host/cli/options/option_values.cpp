@@ -59,14 +59,14 @@ char parse_delimiter(std::string_view text) {
   return text == "\\t" ? '\t' : ",\t; |"[parse_choice(text, "comma|tab|semicolon|space|pipe")];
 }
 
-std::vector<std::string> parse_list(std::string_view text) {
+std::vector<std::string> parse_list(std::string_view text, char separator) {
   std::vector<std::string> items(1);
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == ',') {
+    if (text[i] == separator) {
       items.emplace_back();
       continue;
     }
-    if (text.substr(i).starts_with("\\,")) ++i;
+    if (text.substr(i).starts_with(std::string{'\\', separator})) ++i;
     items.back() += text[i];
   }
   // Readers trim the names in a header too.

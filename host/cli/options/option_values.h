@@ -20,8 +20,8 @@ std::int64_t parse_size(std::string_view text);
 int parse_choice(std::string_view text, std::string_view choices);
 // One character, or its name.
 char parse_delimiter(std::string_view text);
-// Splits at commas. `\,` is a comma within an item.
-std::vector<std::string> parse_list(std::string_view text);
+// After a backslash, the separator is part of an item.
+std::vector<std::string> parse_list(std::string_view text, char separator = ',');
 // LABEL=W,...
 std::vector<std::pair<std::string, double>> parse_class_weights(std::string_view text);
 

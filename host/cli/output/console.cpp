@@ -48,36 +48,8 @@ void print_notes(std::span<const std::string> lines) {
 }
 
 void print_written(const Shape& shape, const std::string& path, double seconds) {
-  print_note(fmt::format("Wrote {} of {} to {} in {}", amount(shape.rows, "row"),
-                         amount(shape.columns, "column"), path, format_seconds(seconds)));
-}
-
-std::string with_commas(std::int64_t number) {
-  std::string digits = std::to_string(number);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
-  return digits;
-}
-
-std::string amount(std::int64_t number, std::string_view noun) {
-  const char* plural = noun.ends_with('s') ? "es" : "s";
-  return fmt::format("{} {}{}", with_commas(number), noun, number == 1 ? "" : plural);
-}
-
-std::string list_some(std::span<const std::string> names) {
-  constexpr std::size_t kShown = 10;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(kShown, names.size()); ++i) {
-    list += (i > 0 ? ", " : "") + names[i];
-  }
-  if (names.size() > kShown)
-    list += fmt::format(" and {} more", with_commas(names.size() - kShown));
-  return list;
-}
-
-std::string format_seconds(double seconds) {
-  if (seconds >= 100) return fmt::format("{:.0f} s", seconds);
-  return seconds < 0.9995 ? fmt::format("{:.3g} ms", 1000 * seconds)
-                          : fmt::format("{:.3g} s", seconds);
+  print_note(fmt::format("Wrote {} of {} to {} in {}", counted(shape.rows, "row"),
+                         counted(shape.columns, "column"), path, format_seconds(seconds)));
 }
 
 ProgressBar::ProgressBar(bool wanted) : shown_(wanted && isatty(STDERR_FILENO) != 0) {}

@@ -8,6 +8,7 @@
 
 #include "host/data/rows.h"
 #include "host/support/stopwatch.h"
+#include "host/support/text.h"
 
 namespace lrgpu::cli {
 
@@ -20,15 +21,6 @@ void print_note(std::string_view line);
 void print_notes(std::span<const std::string> lines);
 // What generate and convert say at the end.
 void print_written(const Shape& shape, const std::string& path, double seconds);
-
-// "1,234,567"
-std::string with_commas(std::int64_t number);
-// "1 row", "2,000 rows"
-std::string amount(std::int64_t number, std::string_view noun);
-// "a, b, c and 12 more"
-std::string list_some(std::span<const std::string> names);
-// "0.25 ms", "3.1 s"
-std::string format_seconds(double seconds);
 
 // One line that rewrites itself, where standard error is a terminal and the job is not instant.
 // print_note() clears it first.

@@ -19,10 +19,11 @@ Json to_json(const Reading& reading) {
   return {{"format", reading.format},
           {"label", or_null(reading.label)},
           {"rows_skipped", reading.rows_skipped},
-          {"notes", reading.notes}};
+          {"notes", reading.notes},
+          {"warnings", reading.warnings}};
 }
 
-Json to_json(const Evaluated& evaluated, const Model& model) {
+Json to_json(const TableMetrics& evaluated, const Model& model) {
   const Metrics& metrics = evaluated.metrics;
   Json confusion = Json::array(), per_class = Json::array();
   const std::size_t classes = model.classes.size();
@@ -120,7 +121,7 @@ std::string training_json(const TrainingResult& result) {
   const auto& [model, summary] = result.fit;
   Json json = {{"status", to_string(summary.status)},
                {"device", summary.device},
-               {"device_note", or_null(why_cpu(result))},
+               {"device_note", or_null(report::why_cpu(summary, result.problem.options))},
                {"kernel", summary.kernel},
                {"solver", summary.solver},
                {"precision", summary.precision},
@@ -136,6 +137,8 @@ std::string training_json(const TrainingResult& result) {
                {"log_loss", summary.log_loss},
                {"accuracy", summary.accuracy},
                {"gap", summary.gap},
+               {"gap_bound", summary.gap_bound ? Json(*summary.gap_bound) : Json()},
+               {"empty_classes", report::empty_class_names(result.fit)},
                {"l1", model.l1},
                {"l2", model.l2},
                {"seconds",
@@ -144,11 +147,11 @@ std::string training_json(const TrainingResult& result) {
                  {"total", result.total_seconds}}},
                {"model", result.model_path},
                {"reading", to_json(result.problem.data.reading)},
-               {"aliased", feature_names_at(model, model.aliased)},
+               {"aliased", report::feature_names_at(model, model.aliased)},
                {"separation", nullptr}};
   if (model.separation) {
     json["separation"] = {{"kind", to_string(model.separation->kind)},
-                          {"columns", feature_names_at(model, model.separation->columns)}};
+                          {"columns", report::feature_names_at(model, model.separation->columns)}};
   }
   if (summary.solver == "gd") json["learning_rate"] = summary.learning_rate;
   if (summary.path) json["cv"] = to_json(*summary.path);
@@ -158,7 +161,7 @@ std::string training_json(const TrainingResult& result) {
   return dump(json);
 }
 
-std::string evaluation_json(const Evaluated& evaluated, const Model& model) {
+std::string evaluation_json(const TableMetrics& evaluated, const Model& model) {
   return dump(to_json(evaluated, model));
 }
 

@@ -10,7 +10,7 @@
 namespace lrgpu::cli {
 
 std::string training_json(const TrainingResult& result);
-std::string evaluation_json(const Evaluated& evaluated, const Model& model);
+std::string evaluation_json(const TableMetrics& evaluated, const Model& model);
 std::string verification_json(const std::vector<Verification>& results, double tolerance);
 std::string timing_json(const std::vector<Timing>& timings, const Shape& shape);
 

@@ -17,9 +17,9 @@ void skip_record(Splitter& splitter) {
 class Rows {
  public:
   Rows(const Chunk& chunk, const DelimitedRows& format)
-      : format_(format), splitter_(chunk.text, format.delimiter, chunk.first_line) {
+      : format_(format), splitter_(chunk.text, format.delimiter, chunk.first_line, format.quote) {
     // Spreadsheets write bare delimiters for the once-used rows below a table.
-    const std::string filler = {format.delimiter, ' ', '\t', '\r', '\n', '"'};
+    const std::string filler = {format.delimiter, ' ', '\t', '\r', '\n', format.quote};
     if (chunk.last) tail_ = chunk.text.size() - (chunk.text.find_last_not_of(filler) + 1);
   }
 
@@ -39,7 +39,9 @@ class Rows {
   bool is_filler() const {
     const std::string_view rest = splitter_.rest();
     const bool comment = rest.front() == '#';
-    if (!comment && rest.front() != format_.delimiter && !rest.starts_with("\"\"")) return false;
+    if (!comment && rest.front() != format_.delimiter &&
+        !rest.starts_with(std::string(2, format_.quote)))
+      return false;
     Splitter ahead = splitter_;
     const std::string first(ahead.field());
     std::size_t size = 1, filled = first.empty() ? 0 : 1;
@@ -83,17 +85,26 @@ void check_shape(Splitter record, std::size_t width, const RowWriter& writer) {
   }
 }
 
-// False if the row has the wrong fields.
-bool parse_row(Splitter& splitter, const DelimitedRows& format, double* slots, RowWriter& writer) {
-  const char decimal = format.decimal;
-  const bool plain = decimal != format.delimiter;
+// For each field, the slot that a plain number can go straight into, or -1.
+std::vector<int> plain_slots(const DelimitedRows& format) {
+  std::vector<int> slots;
+  slots.reserve(format.fields.size());
   for (const Field& field : format.fields) {
+    const bool plain = field.takes_numbers() && field.notation.unit.empty() &&
+                       field.notation.date_format.empty() && format.decimal != format.delimiter;
+    slots.push_back(plain ? field.slot : -1);
+  }
+  return slots;
+}
+
+// False if the row has the wrong fields.
+bool parse_row(Splitter& splitter, const DelimitedRows& format, std::span<const int> plain,
+               double* slots, RowWriter& writer) {
+  const char decimal = format.decimal.value_or('.');
+  for (std::size_t j = 0; j < plain.size(); ++j) {
     if (!splitter.has_field()) return false;
-    if (field.use == Field::Use::number && plain &&
-        splitter.plain_number(decimal, slots[field.slot])) {
-      continue;
-    }
-    writer.text(field, splitter.field(), decimal);
+    if (plain[j] >= 0 && splitter.plain_number(decimal, slots[plain[j]])) continue;
+    writer.text(format.fields[j], splitter.field(), format.decimal);
   }
   while (splitter.has_field()) {
     if (!splitter.field().empty()) return false;
@@ -106,24 +117,24 @@ bool parse_row(Splitter& splitter, const DelimitedRows& format, double* slots, R
 void DelimitedRows::parse(const Chunk& chunk, RowWriter& writer) const {
   Rows rows(chunk, *this);
   Splitter& splitter = rows.splitter();
+  const std::vector<int> plain = plain_slots(*this);
   for (std::int64_t row = chunk.first_row; rows.next(); ++row) {
     const std::string_view start = splitter.rest();
     const auto check = [&] {
-      Splitter record(start, delimiter, 0);
+      Splitter record(start, delimiter, 0, quote);
       record.next_record();
       check_shape(record, fields.size(), writer);
     };
     double* slots = writer.begin_row(splitter.line());
     bool whole = false;
     try {
-      whole = parse_row(splitter, *this, slots, writer);
+      whole = parse_row(splitter, *this, plain, slots, writer);
     } catch (const Error&) {
       check();  // shifted fields are the likelier cause of a bad cell
       throw;
     }
     if (!whole) check();
     if (labels != nullptr) labels->write(row, label_field, writer);
-    writer.end_row();
   }
 }
 

@@ -7,8 +7,8 @@
 
 #include "host/io/text/sample.h"
 #include "host/io/text/splitter.h"
-#include "host/table/feature_names.h"
-#include "host/table/plan.h"
+#include "host/table/notation.h"
+#include "host/table/terms.h"
 #include "host/table/values.h"
 
 namespace lrgpu {
@@ -52,10 +52,12 @@ class LayoutFinder {
       : file_(file), input_(input), expected_(expected), declared_(declared_delimiter(text)) {
     const std::optional<char> given = input.delimiter ? input.delimiter : declared_;
     layout_.delimiter = given ? *given : find_delimiter(text, file);
-    sample_ = take_sample(text, layout_.delimiter, file);
+    layout_.quote = find_quote(text, layout_.delimiter);
+    sample_ = take_sample(text, layout_.delimiter, layout_.quote, file);
     if (declared_ && !records_.empty()) records_.erase(records_.begin());
     if (expected.named) {
-      for (const std::string& name : expected.names) known_.insert(lower_case(name));
+      for (const std::string& name : expected.names)
+        known_.insert(lower_case(without_single_quotes(name)));
     }
     // A delimiter at the end of every row adds no column.
     for (const Record& record : records_) {
@@ -135,6 +137,9 @@ class LayoutFinder {
       const std::string name = lower_case(cell.text);
       if (known_.contains(name) && found.insert(name).second && cell.kind == Kind::word) ++words;
     }
+    const auto is_found = [&](const std::string& name) { return found.contains(lower_case(name)); };
+    if (words > 0 && !expected_.needed.empty() && std::ranges::all_of(expected_.needed, is_found))
+      return true;
     return words > (known_.size() > 2 ? 1 : 0) ||
            (found.size() > 2 && found.size() + 1 >= known_.size());
   }
@@ -218,7 +223,7 @@ class LayoutFinder {
     const Verdict verdict = judge(records_[at], at + 1);
     if (verdict == Verdict::unclear && !input_.header) {
       refuse(records_[at],
-             "this could be a header or a row; say which with --header or --no-header");
+             "this could be a header or a row; say which with `header=true` or `header=false`");
     }
     return verdict != Verdict::data;
   }
@@ -320,9 +325,10 @@ class LayoutFinder {
       const std::string& text = header->cells[j].text;
       layout_.names.push_back(text.empty() ? position_name(j) : text);
       if (!seen.insert(layout_.names.back()).second) {
-        refuse(*header, fmt::format("two columns are called {}; rename one, or pass --no-header if "
-                                    "this is a row",
-                                    in_quotes(layout_.names.back())));
+        refuse(*header,
+               fmt::format("two columns are called {}; rename one, or pass `header=false` if "
+                           "this is a row",
+                           in_quotes(layout_.names.back())));
       }
     }
   }
@@ -338,13 +344,20 @@ class LayoutFinder {
       layout_.rows_offset = rows.front().offset;
       layout_.rows_line = rows.front().line;
     }
-    layout_.decimal =
-        input_.decimal ? input_.decimal : find_decimal(rows, layout_.delimiter, file_);
-    const Record blank{.cells = std::vector<Cell>(width_)};
-    const std::vector<Below> columns = survey(blank, first);
-    for (const Below& column : std::span(columns).subspan(layout_.index_column ? 1 : 0)) {
-      layout_.numeric.push_back(column.numbers > 50 * column.words);
+    for (const Below& column : survey({.cells = std::vector<Cell>(width_)}, first)) {
+      layout_.numeric.push_back(column.numeric());
     }
+    DecimalFinder decimal;
+    layout_.first_cells.resize(layout_.names.size());
+    for (std::size_t i = next_row(first); i < records_.size(); i = next_row(i + 1)) {
+      for (std::size_t j = 0; j < layout_.names.size(); ++j) {
+        std::string& cell = records_[i].cells[j + (layout_.index_column ? 1 : 0)].text;
+        decimal.add(cell, records_[i].line, j);
+        layout_.first_cells[j].push_back(std::move(cell));
+      }
+    }
+    layout_.decimal =
+        input_.decimal ? input_.decimal : decimal.find(layout_.delimiter, expected_.decimal, file_);
   }
 
   const std::string& file_;

@@ -19,15 +19,19 @@ struct Expected {
   std::vector<std::string> names;
   bool named = false;
   bool indexed = false;  // as LIBSVM's are
+  std::optional<char> decimal;
+  std::vector<std::string> needed;  // those of the names that a model cannot do without
 };
 
 struct Layout {
   char delimiter = ',';
+  char quote = '"';
   std::optional<char> decimal;  // unset: no number showed one
   bool header = false;
   bool index_column = false;  // each row opens with its number or name; `names` leaves that out
   std::vector<std::string> names;
-  std::vector<bool> numeric;  // a column each: the sample held numbers and next to no words
+  std::vector<std::vector<std::string>> first_cells;  // for each name
+  std::vector<bool> numeric;  // for each field, the index too: most of its first cells are numbers
   bool has_rows = false;
   std::int64_t title_lines = 0;
 

@@ -91,7 +91,7 @@ bool parse_entry(std::string_view token, std::int32_t& index, double& value,
 }
 
 void parse_label(std::string_view token, const Field& field, RowWriter& writer) {
-  if (field.use == Field::Use::skip) return;
+  if (!field.wanted()) return;
   if (!std::ranges::all_of(token, [](char c) { return is_digit(c) || c == '-' || c == '+'; })) {
     if (token.find(',') != std::string_view::npos) {
       writer.fail(in_quotes(token) + " is several labels, but a row can have only one");
@@ -157,7 +157,6 @@ void parse_libsvm(const Chunk& chunk, const Field& label_field, RowWriter& write
     }
     if (!rising) check_distinct(indices, writer);
     writer.entries(indices, values);
-    writer.end_row();
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "host/io/text/layout.h"
 #include "host/io/text/splitter.h"
+#include "host/table/notation.h"
 #include "host/table/values.h"
 #include "lrgpu/error.h"
 
@@ -17,7 +18,7 @@ constexpr std::size_t kNone = std::string_view::npos;
 
 Cell::Kind kind_of(std::string_view text) {
   if (parse_any_number(text)) return Cell::Kind::number;
-  return is_missing(text) ? Cell::Kind::missing : Cell::Kind::word;
+  return MissingWords().among_numbers(text) ? Cell::Kind::missing : Cell::Kind::word;
 }
 
 // Ties go to the wider, since titles are narrow.
@@ -32,17 +33,18 @@ std::size_t commonest_width(const std::vector<Record>& records) {
 }
 
 // Up to `most` records that are not comments, and fewer where they are wide.
-Sample take(std::string_view text, char delimiter, const std::string& file, std::int64_t most) {
+Sample take(std::string_view text, char delimiter, char quote, const std::string& file,
+            std::int64_t most) {
   constexpr std::int64_t kCellsPerRecord = 50, kFewest = 8;
   Sample sample;
-  Splitter splitter(text, delimiter, 1);
+  Splitter splitter(text, delimiter, 1, quote);
   std::int64_t records = 0, cells = 0;
   while (splitter.next_record() && records < most &&
          cells < (records < kFewest ? 2 * kMaxColumns : most * kCellsPerRecord)) {
     Record record{.offset = text.size() - splitter.rest().size(),
                   .line = splitter.line(),
                   .comment = splitter.rest().starts_with('#'),
-                  .quoted = splitter.rest().starts_with('"')};
+                  .quoted = splitter.rest().starts_with(quote)};
     if (!sample.records.empty()) record.cells.reserve(sample.records.back().cells.size());
     while (splitter.has_field()) {
       const std::string_view field = splitter.field();
@@ -78,19 +80,15 @@ double score(const Sample& sample) {
     ++even;
     for (const Cell& cell : record.cells) {
       ++cells;
-      const bool number = cell.kind == Cell::Kind::number;
+      const auto written = split_number(cell.text);
+      const bool number =
+          cell.kind == Cell::Kind::number ||
+          (written && !written->unit.empty() && (written->value('.') || written->value(',')));
       if (number) ++numbers;
       if (number || cell.text.find_first_of(",;\t|\"") == kNone) ++clean;
     }
   }
   return even == 0 ? 1 / (rows + 1) : even / rows + (clean + numbers / 4) / cells;
-}
-
-// 1,234 or 1.234, but not 0.234 or 1234.567.
-bool could_be_thousands(std::string_view number, std::size_t mark) {
-  const std::size_t sign = is_digit(number.front()) ? 0 : 1;
-  return mark + 4 == number.size() && mark > sign && mark <= sign + 3 && number[sign] != '0' &&
-         std::ranges::all_of(number.substr(mark + 1), is_digit);
 }
 
 }  // namespace
@@ -105,8 +103,8 @@ std::size_t Record::filled() const {
   return size;
 }
 
-Sample take_sample(std::string_view text, char delimiter, const std::string& file) {
-  return take(text, delimiter, file, 1000);
+Sample take_sample(std::string_view text, char delimiter, char quote, const std::string& file) {
+  return take(text, delimiter, quote, file, 1000);
 }
 
 char find_delimiter(std::string_view text, const std::string& file) {
@@ -114,7 +112,7 @@ char find_delimiter(std::string_view text, const std::string& file) {
   double best_score = 0;
   for (const char delimiter : {'\t', ';', ',', '|', ' '}) {
     if (text.find(delimiter) == kNone) continue;
-    const Sample sample = take(text, delimiter, file, 100);
+    const Sample sample = take(text, delimiter, find_quote(text, delimiter), file, 100);
     // Spaces also stand inside cells and in titles, so they must win clearly.
     const double value = sample.width < 2 ? 0 : score(sample) * (delimiter == ' ' ? 0.9 : 1);
     if (value > best_score) {
@@ -125,46 +123,26 @@ char find_delimiter(std::string_view text, const std::string& file) {
   return best;
 }
 
-std::optional<char> find_decimal(std::span<const Record> rows, char delimiter,
-                                 const std::string& file) {
-  struct Mark {
-    std::int64_t certain = 0;
-    const Record* doubtful = nullptr;
-    std::size_t column = 0;
-  } point, comma;
-  for (const Record& row : rows) {
-    if (row.comment) continue;
-    for (std::size_t column = 0; column < row.cells.size(); ++column) {
-      const Cell& cell = row.cells[column];
-      if (cell.kind != Cell::Kind::number) continue;
-      const auto at = std::ranges::find_if(cell.text, [](char c) { return c == '.' || c == ','; });
-      if (at == cell.text.end()) continue;
-      Mark& mark = *at == '.' ? point : comma;
-      if (!could_be_thousands(cell.text, at - cell.text.begin())) {
-        ++mark.certain;
-      } else if (mark.doubtful == nullptr) {
-        mark = {mark.certain, &row, column};
-      }
+char find_quote(std::string_view text, char delimiter) {
+  constexpr char kSingle = '\'', kDouble = '"';
+  constexpr int kRecords = 1000;
+  if (text.find(kSingle) == kNone) return kDouble;
+  // An apostrophe, as in '90s, opens a field that it does not close.
+  bool used = false;
+  Splitter splitter(text, delimiter, 1, kSingle);
+  for (int record = 0; record < kRecords && splitter.next_record(); ++record) {
+    while (splitter.has_field()) {
+      const std::string_view rest = splitter.rest().substr(
+          std::min(splitter.rest().find_first_not_of(' '), splitter.rest().size()));
+      if (rest.starts_with(kDouble)) return kDouble;
+      used = used || rest.starts_with(kSingle);
+      const std::int64_t line = splitter.line();
+      splitter.field();
+      if (splitter.line() != line) return kDouble;
     }
+    if (splitter.fault() != Splitter::Fault::none) return kDouble;
   }
-  if (point.certain + comma.certain > 0) return comma.certain > point.certain ? ',' : '.';
-  if (point.doubtful == nullptr && comma.doubtful == nullptr) return std::nullopt;
-
-  // Three decimals throughout are common; a column that mixes them with whole numbers is not.
-  const bool is_comma = comma.doubtful != nullptr;
-  const Mark& mark = is_comma ? comma : point;
-  const bool has_whole_numbers = std::ranges::any_of(rows, [&](const Record& row) {
-    if (mark.column >= row.cells.size()) return false;
-    const std::string& text = row.cells[mark.column].text;
-    return text.size() > 1 && std::ranges::all_of(text, is_digit);
-  });
-  if (!is_comma && (delimiter != ';' || !has_whole_numbers)) return '.';
-  if (is_comma && delimiter == ';' && !has_whole_numbers && point.doubtful == nullptr) return ',';
-  const char sign = is_comma ? ',' : '.';
-  throw Error(fmt::format(
-      "{}: line {}: in {}, '{}' could mark decimals or thousands. For decimals, pass "
-      "--decimal {}; else save the file without thousands separators",
-      file, mark.doubtful->line, in_quotes(mark.doubtful->cells[mark.column].text), sign, sign));
+  return used ? kSingle : kDouble;
 }
 
 }  // namespace lrgpu

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,12 +34,11 @@ struct Sample {
   std::int64_t end_line = 0;
 };
 
-Sample take_sample(std::string_view text, char delimiter, const std::string& file);
+Sample take_sample(std::string_view text, char delimiter, char quote, const std::string& file);
 
 char find_delimiter(std::string_view text, const std::string& file);
 
-// Nothing if no number has a mark. Throws Error where it could as well mark thousands.
-std::optional<char> find_decimal(std::span<const Record> rows, char delimiter,
-                                 const std::string& file);
+// A single quote where fields are in those throughout, and else the double quote.
+char find_quote(std::string_view text, char delimiter);
 
 }  // namespace lrgpu

@@ -8,12 +8,11 @@ namespace {
 constexpr std::size_t kNone = std::string_view::npos;
 
 // The quote that ends the field whose contents start at `from`.
-std::size_t closing_quote(std::string_view text, std::size_t from) {
-  std::size_t quote = text.find('"', from);
-  while (quote != kNone && quote + 1 < text.size() && text[quote + 1] == '"') {
-    quote = text.find('"', quote + 2);
-  }
-  return quote;
+std::size_t closing_quote(std::string_view text, std::size_t from, char quote) {
+  std::size_t at = text.find(quote, from);
+  while (at != kNone && at + 1 < text.size() && text[at + 1] == quote)
+    at = text.find(quote, at + 2);
+  return at;
 }
 
 bool opens_field(std::string_view text, std::size_t at, char delimiter) {
@@ -40,7 +39,7 @@ bool Splitter::next_record() {
 
 std::string_view Splitter::field() {
   skip_padding();
-  const bool quoted = at_ != end_ && *at_ == '"';
+  const bool quoted = at_ != end_ && *at_ == quote_;
   std::string_view text = quoted ? quoted_field() : std::string_view();
   const char* start = at_;
   while (at_ != end_ && !ends_field(*at_)) ++at_;
@@ -55,16 +54,17 @@ std::string_view Splitter::field() {
 
 std::string_view Splitter::quoted_field() {
   const std::string_view ahead = rest().substr(1);
-  const std::size_t close = closing_quote(ahead, 0);
+  const std::size_t close = closing_quote(ahead, 0, quote_);
   const std::string_view text = ahead.substr(0, close);
   if (close == kNone) fault_ = Fault::unclosed_quote;
   at_ = close == kNone ? end_ : at_ + close + 2;
-  if (std::ranges::none_of(text, [](char c) { return c == '"' || is_line_end(c); })) return text;
+  if (std::ranges::none_of(text, [&](char c) { return c == quote_ || is_line_end(c); }))
+    return text;
 
   line_ += count_line_ends(text);
   unescaped_.clear();
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"' || text.substr(i).starts_with("\r\n")) ++i;
+    if (text[i] == quote_ || text.substr(i).starts_with("\r\n")) ++i;
     unescaped_ += text[i];
   }
   return unescaped_;
@@ -92,15 +92,15 @@ std::size_t whole_lines(std::string_view text) {
   return std::find_if(text.rbegin(), text.rend(), is_line_end).base() - text.begin();
 }
 
-std::size_t whole_records(std::string_view text, char delimiter) {
+std::size_t whole_records(std::string_view text, char delimiter, char quote) {
   std::size_t whole = 0;
   for (std::size_t from = 0;;) {
-    std::size_t open = text.find('"', from);
-    while (open != kNone && !opens_field(text, open, delimiter)) open = text.find('"', open + 1);
+    std::size_t open = text.find(quote, from);
+    while (open != kNone && !opens_field(text, open, delimiter)) open = text.find(quote, open + 1);
     const std::string_view bare =
         open == kNone ? text.substr(from) : text.substr(from, open + 1 - from);
     if (const std::size_t length = whole_lines(bare); length > 0) whole = from + length;
-    const std::size_t close = open == kNone ? kNone : closing_quote(text, open + 1);
+    const std::size_t close = open == kNone ? kNone : closing_quote(text, open + 1, quote);
     if (close == kNone) return whole;
     from = close + 1;
   }

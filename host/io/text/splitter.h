@@ -24,8 +24,12 @@ class Splitter {
   enum class Fault { none, unclosed_quote, text_after_quote };
 
   // A delimiter of ' ' stands for runs of spaces and tabs.
-  Splitter(std::string_view text, char delimiter, std::int64_t first_line)
-      : at_(text.data()), end_(at_ + text.size()), delimiter_(delimiter), line_(first_line) {}
+  Splitter(std::string_view text, char delimiter, std::int64_t first_line, char quote = '"')
+      : at_(text.data()),
+        end_(at_ + text.size()),
+        delimiter_(delimiter),
+        quote_(quote),
+        line_(first_line) {}
 
   // Moves to the next record, once the fields of this one are used up. False at the end.
   bool next_record();
@@ -70,6 +74,7 @@ class Splitter {
   const char* at_;
   const char* end_;
   char delimiter_;
+  char quote_;
   bool has_field_ = false;
   Fault fault_ = Fault::none;
   std::int64_t line_;
@@ -82,6 +87,6 @@ std::int64_t count_line_ends(std::string_view text);
 // The length of the whole lines that open a text which goes on.
 std::size_t whole_lines(std::string_view text);
 // Likewise the whole records, whose quoted fields may hold line ends.
-std::size_t whole_records(std::string_view text, char delimiter);
+std::size_t whole_records(std::string_view text, char delimiter, char quote = '"');
 
 }  // namespace lrgpu

@@ -21,8 +21,9 @@ struct Chunk {
 // How to read the rows of one delimited file.
 struct DelimitedRows {
   char delimiter = ',';
-  char decimal = '.';
-  std::vector<Field> fields;  // in the file's order
+  char quote = '"';
+  std::optional<char> decimal;  // as in InputInfo
+  std::vector<Field> fields;    // in the file's order
   const LabelFile* labels = nullptr;
   Field label_field;
 

@@ -5,7 +5,9 @@
 #include <array>
 
 #include "host/io/decoders.h"
+#include "host/io/other_formats.h"
 #include "host/io/reader.h"
+#include "host/io/text/footnotes.h"
 #include "host/io/text/splitter.h"
 #include "host/io/text/text_parsers.h"
 #include "host/table/values.h"
@@ -26,23 +28,13 @@ constexpr std::int64_t kChunkBytes = 256 << 10;  // with its values, it stays in
 }
 
 void check_is_text(std::string_view start, const std::string& file) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 5> kOthers = {{
-      {"PK\3\4", "a zip archive, such as .xlsx or .npz; unpack it, or save it as CSV or .npy"},
-      {"PAR1\x15", "Parquet, which the Python package takes through pandas or Arrow"},
-      {"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
-      {"\xff\xfe", "UTF-16 text, not UTF-8; pass --encoding UTF-16"},
-      {"\xfe\xff", "UTF-16 text, not UTF-8; pass --encoding UTF-16"},
-  }};
   const std::size_t valid = utf8_prefix(start);
   if (valid == start.size()) return;
-  for (const auto& [signature, what] : kOthers) {
-    if (start.starts_with(signature)) throw Error(fmt::format("{}: this is {}", file, what));
-  }
-  if (start.size() > 262 && start.substr(257).starts_with("ustar")) {
-    throw Error(file + ": this is a tar archive; unpack it first");
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
+    throw Error(file + ": this is UTF-16 text, not UTF-8; pass `encoding=UTF-16`");
   }
   throw Error(fmt::format(
-      "{}: line {}: this is not UTF-8 text{}. If it is text, name its encoding with --encoding, "
+      "{}: line {}: this is not UTF-8 text{}. If it is text, name its encoding with `encoding`, "
       "such as windows-1252 or UTF-16LE",
       file, count_line_ends(start.substr(0, valid)) + 1,
       start.find('\0') == std::string_view::npos ? "" : " (it holds a NUL), nor a .bin or a .npy"));
@@ -58,6 +50,7 @@ class TextShard {
     // Enough lines to tell the layout from, however long they are.
     for (std::int64_t size = 4 * kChunkBytes;; size *= 4) {
       const std::string_view start = stream_->peek(size);
+      refuse_other_formats(start, name());
       const bool all = std::ssize(start) < size;
       start_ = all ? start : start.substr(0, whole_lines(start));
       check_is_text(start_.empty() ? start.substr(0, start.find('\0') + 1) : start_, name());
@@ -89,8 +82,11 @@ class TextShard {
       buffer.resize(size + bytes);
       size += stream_->read(buffer.data() + size, bytes);
       ended_ = size < buffer.size();
+      if (layout_ && !footnotes_) size = cut_footnotes({buffer.data(), buffer.data() + size});
       const std::string_view text(buffer.data(), size);
-      whole = ended_ ? size : layout_ ? whole_records(text, layout_->delimiter) : whole_lines(text);
+      whole = ended_    ? size
+              : layout_ ? whole_records(text, layout_->delimiter, layout_->quote)
+                        : whole_lines(text);
     }
     carried_.assign(buffer.data() + whole, size - whole);
     const Chunk chunk{{buffer.data(), whole}, line_, ended_};
@@ -98,14 +94,39 @@ class TextShard {
     return chunk;
   }
 
+  std::int64_t footnote_lines() const { return footnotes_.value_or(0); }
+
  private:
+  // Once the file's end is in sight, stops it where its footnotes begin. Returns how much of the
+  // text that has been read is left.
+  std::int64_t cut_footnotes(std::string_view read) {
+    constexpr std::int64_t kLongestFootnotes = 8 << 10;
+    const std::string_view rest = stream_->peek(kLongestFootnotes);
+    if (std::ssize(rest) == kLongestFootnotes) return std::ssize(read);
+    // Only whole records can be passed over without splitting them into fields.
+    const std::size_t far = read.size() - std::min<std::size_t>(read.size(), kLongestFootnotes);
+    const std::size_t start =
+        whole_records(read.substr(0, far), layout_->delimiter, layout_->quote);
+    const Footnotes notes = find_footnotes(std::string(read.substr(start)).append(rest), *layout_);
+    footnotes_ = notes.lines;
+    const std::size_t end = start + notes.offset;
+    stream_->end_after(static_cast<std::int64_t>(end - std::min(end, read.size())));
+    ended_ = ended_ || end < read.size();
+    return static_cast<std::int64_t>(std::min(end, read.size()));
+  }
+
   std::unique_ptr<ByteStream> stream_;
+  std::optional<std::int64_t> footnotes_;  // their lines, once they have been looked for
   std::string_view start_;
   std::optional<Layout> layout_;  // none for LIBSVM
   std::string carried_;
   std::int64_t line_ = 1;
   bool ended_ = false;
 };
+
+std::optional<char> decimal_of(const Layout& layout) {
+  return layout.decimal || layout.delimiter != ',' ? layout.decimal : '.';
+}
 
 std::string describe(const Layout& layout) {
   constexpr std::array kNames = {"comma", "tab", "semicolon", "space", "bar"};
@@ -125,24 +146,24 @@ class TextReader : public Reader {
     // Tools that write shards leave some empty, or with only a header.
     for (;; ++shard_) {
       open_ = std::make_unique<TextShard>(first ? std::move(first) : open_shard(), input_.encoding);
-      head.indexed = head.sparse = input_.format == Format::libsvm ||
+      info.indexed = info.sparse = input_.format == Format::libsvm ||
                                    (input_.format == Format::automatic && !input_.delimiter &&
                                     is_libsvm(open_->start(), expected.indexed));
-      if (head.indexed) break;
+      if (info.indexed) break;
       open_->set_layout(find_layout(open_->start(), open_->name(), input_, expected_));
       if (open_->layout().has_rows || shard_ + 1 == std::ssize(input_.files)) break;
     }
-    head.name = open_->name();
-    head.where = places_in(input_.files, "line");
-    if (head.indexed) {
-      if (!labels_.empty()) throw UsageError("--labels does not go with LIBSVM, which has its own");
-      head.format = "LIBSVM";
-      add_built_in(head.schema, "label", Column::Role::label);
+    info.name = open_->name();
+    info.where = places_in(input_.files, "line");
+    if (info.indexed) {
+      if (!labels_.empty()) throw UsageError("`labels` does not go with LIBSVM, which has its own");
+      info.format = "LIBSVM";
+      add_built_in(info.schema, "label", Column::Role::label);
     } else {
       describe_table(open_->layout());
     }
     if (const std::string_view packing = open_->stream().compression(); !packing.empty()) {
-      head.format += fmt::format(", {}", packing);
+      info.format += fmt::format(", {}", packing);
     }
     if (part.count > 1) take_share(part);
   }
@@ -150,7 +171,7 @@ class TextReader : public Reader {
   Job next(const Plan& plan, Buffer<char>& scratch) override {
     // A short sparse row still takes a whole row of slots.
     const std::int64_t bytes =
-        head.sparse ? chunk_bytes_ / (1 + plan.width / 16) + 1 : chunk_bytes_;
+        info.sparse ? chunk_bytes_ / (1 + plan.width / 16) + 1 : chunk_bytes_;
     for (; shard_ < std::ssize(input_.files); ++shard_, open_.reset(), rows_.reset()) {
       if (position(INT64_MAX) < share_.first) continue;
       if (position(0) >= share_.end()) break;
@@ -160,6 +181,10 @@ class TextReader : public Reader {
         if (at >= share_.end()) return {};
         std::optional<Chunk> chunk = open_->next(bytes, scratch);
         if (!chunk) break;
+        if (const std::int64_t lines = chunk->last ? open_->footnote_lines() : 0; lines > 0) {
+          info.notes.push_back(fmt::format("skipped {} below the table{}", counted(lines, "line"),
+                                           input_.files.size() > 1 ? " in " + open_->name() : ""));
+        }
         if (rows_->labels != nullptr) {
           chunk->first_row = row_;
           row_ += rows_->count(*chunk);
@@ -175,21 +200,23 @@ class TextReader : public Reader {
   std::unique_ptr<ByteStream> open_shard() const { return open_bytes(input_.files[shard_]); }
 
   void describe_table(const Layout& layout) {
-    if (layout.names.empty()) throw Error(head.name + ": the file is empty");
-    head.format = describe(layout);
-    head.decimal = layout.decimal.value_or('.');
-    head.schema.named = layout.header;
-    for (std::size_t j = 0; j < layout.names.size(); ++j) {
-      head.schema.columns.push_back(
-          {layout.names[j], layout.numeric[j] ? Column::Role::number : Column::Role::category});
+    if (layout.names.empty()) throw Error(info.name + ": the file is empty");
+    info.format = describe(layout);
+    info.decimal = decimal_of(layout);
+    // A point needs no record, except where semicolons suggest the comma.
+    if (layout.decimal == ',' || layout.delimiter == ';') info.schema.decimal = layout.decimal;
+    info.schema.named = layout.header;
+    for (int j = 0; j < std::ssize(layout.names); ++j) {
+      info.schema.columns.push_back({layout.names[j], Column::Role::category});
+      info.first_cells.emplace_hint(info.first_cells.end(), j, layout.first_cells[j]);
     }
-    if (!labels_.empty()) add_built_in(head.schema, labels_[shard_]->column, Column::Role::label);
+    if (!labels_.empty()) add_built_in(info.schema, labels_[shard_]->column, Column::Role::label);
     if (layout.title_lines > 0) {
-      head.notes.push_back("skipped " + counted(layout.title_lines, "line") + " above the table");
+      info.notes.push_back("skipped " + counted(layout.title_lines, "line") + " above the table");
     }
-    if (layout.index_column) head.notes.emplace_back("ignored the unnamed first column, an index");
+    if (layout.index_column) info.notes.emplace_back("ignored the unnamed first column, an index");
     // Later shards are spelled like this one, though they may lack its header.
-    expected_ = {layout.names, layout.header};
+    expected_ = {layout.names, layout.header, false, expected_.decimal};
     input_.delimiter = layout.delimiter;
     input_.decimal = layout.decimal;
   }
@@ -216,22 +243,23 @@ class TextReader : public Reader {
   void begin_shard(const Plan& plan) {
     if (!open_) {
       open_ = std::make_unique<TextShard>(open_shard(), input_.encoding);
-      if (!head.indexed) {
+      if (!info.indexed) {
         open_->set_layout(find_layout(open_->start(), open_->name(), input_, expected_));
       }
     }
     row_ = 0;
     rows_ = std::make_shared<DelimitedRows>();
-    if (head.indexed) return;
+    if (info.indexed) return;
     const Layout& layout = open_->layout();
     rows_->delimiter = layout.delimiter;
-    rows_->decimal = layout.decimal.value_or('.');
+    rows_->quote = layout.quote;
+    rows_->decimal = decimal_of(layout);
     if (layout.names.empty()) return;
     Schema own;
     for (const std::string& name : layout.names) own.columns.push_back({name});
-    if (!labels_.empty()) own.columns.push_back(head.schema.columns.back());
+    if (!labels_.empty()) own.columns.push_back(info.schema.columns.back());
     if (layout.index_column) rows_->fields.emplace_back();
-    for (const int position : align_shard(own.columns, layout.header, open_->name(), head)) {
+    for (const int position : align_shard(own.columns, layout.header, open_->name(), info)) {
       rows_->fields.push_back(plan.fields[position]);
     }
     if (labels_.empty()) return;
@@ -242,8 +270,8 @@ class TextReader : public Reader {
 
   Job job(const Plan& plan, const Chunk& chunk) const {
     return [this, &plan, chunk, rows = rows_, shard = shard_](Block& block) {
-      RowWriter writer(plan, head, shard, block);
-      if (head.indexed) {
+      RowWriter writer(plan, info, shard, block);
+      if (info.indexed) {
         parse_libsvm(chunk, plan.fields.front(), writer);
       } else {
         rows->parse(chunk, writer);

@@ -5,13 +5,17 @@ from ._interop import register_with_skl2onnx as _register_with_skl2onnx
 from ._logistic import LogisticRegression, load
 from ._native import OtherRankError, __version__
 from ._summary import Summary, Term
+from ._table import UnseenLevelWarning
+from ._table_classifier import TableClassifier
 
 __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "OtherRankError",
     "Summary",
+    "TableClassifier",
     "Term",
+    "UnseenLevelWarning",
     "__version__",
     "load",
 ]

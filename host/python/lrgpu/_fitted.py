@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _native, _table
 from ._arrays import beside, cast, dense, dtype_name, namespace, on_gpu, share, to_host
+from ._columns import is_frame
 from ._labels import class_names, classes_named
-from ._native import Model, Prediction, Role
+from ._native import Model, Prediction
 from ._rows import Rows, check_matrix, check_offsets
 from ._summary import Summary, Term
 
@@ -71,9 +72,10 @@ class Fitted:
         self.classes_, self.coef_, self.intercept_ = classes, coef, intercept
         self._edited = self._file_order = self._centre = None
 
-    def _keep_file(self, model: Model) -> None:
+    def _keep_file(self, model: Model, labels: NDArray[Any] | None = None) -> None:
+        """`labels` are the values that the model's classes stand for, if they are known."""
         classes, coef, intercept = (
-            classes_named(model.classes),
+            classes_named(model.classes) if labels is None else labels,
             model.coefficients(),
             model.intercepts(),
         )
@@ -121,9 +123,7 @@ class Fitted:
 
     @staticmethod
     def _has_steps(model: Model) -> bool:
-        columns = _table.input_columns(model)
-        coded = any(column.role is Role.category for column in columns)
-        return bool(columns) and (coded or len(columns) != model.width)
+        return model.has_steps
 
     def _predict(self, X: Any, what: Prediction, offset: Any) -> Any:
         if offset is None and (out := self._softmax_of_few_rows(X, what)) is not None:
@@ -155,9 +155,9 @@ class Fitted:
         return link(margins, axis=1)
 
     def _predict_in_file_order(self, model: Model, X: Any, what: Prediction, offset: Any) -> Any:
-        if self._has_steps(model):
-            return _table.predict(model, X, what, offset)
         from_table = bool(model.columns)
+        if from_table and (self._has_steps(model) or is_frame(X)):
+            return _table.predict(model, X, what, offset)
         if from_table and model.named and _table.column_names(X):
             X = _table.select(X, model.features)
         try:
@@ -243,8 +243,13 @@ class Fitted:
             raise OSError(*error.args) from None
 
     def export(self, path: str | os.PathLike[str], format: str = "onnx") -> list[str]:
-        """Writes an "onnx" or "liblinear" model. Returns what its user must know."""
+        """Writes an "onnx", "sql" or "liblinear" model. Returns what its user must know."""
         model = self._current_model()
-        if format not in ("onnx", "liblinear"):
-            raise ValueError(f"format must be 'onnx' or 'liblinear', not {format!r}.")
-        return model.export_onnx(path) if format == "onnx" else model.export_liblinear(path)
+        writers = {
+            "onnx": model.export_onnx,
+            "sql": model.export_sql,
+            "liblinear": model.export_liblinear,
+        }
+        if format not in writers:
+            raise ValueError(f"format must be one of {list(writers)}, not {format!r}.")
+        return writers[format](path)

@@ -76,17 +76,63 @@ class Model:
     def width(self) -> int: ...
     @property
     def named(self) -> bool: ...
+    @property
+    def positive(self) -> list[str]: ...
+    @property
+    def has_steps(self) -> bool: ...
     def rows(self) -> list[tuple[Any, ...]]: ...
     def table(self, info: dict[str, Any]) -> str: ...
     @staticmethod
     def load(path: str | PathLike[str]) -> Model: ...
     def save(self, path: str | PathLike[str]) -> None: ...
     def export_onnx(self, path: str | PathLike[str]) -> list[str]: ...
+    def export_sql(self, path: str | PathLike[str]) -> list[str]: ...
     def export_liblinear(self, path: str | PathLike[str]) -> list[str]: ...
+
+class Missing(enum.Enum):
+    mean = 0
+    drop = 1
+    error = 2
+
+class FeatureOptions:
+    label: str
+    weight: str
+    offset: list[str]
+    drop: list[str]
+    categorical: list[str]
+    sqrt: list[str]
+    poly: int
+    missing: Missing
+    positive: list[str]
+    reference: list[tuple[str, str]]
+    columns: list[str]
+    na: list[str] | None
+    date_format: list[str]
+    interact: list[tuple[str, str]]
+    spline: list[str]
+    spline_knots: int
+    cv_groups: str
+    class_weight: list[tuple[str, float]]
+
+class Table:
+    """Columns side by side. A format is one of the Arrow C data interface."""
+
+    named: bool
+    @property
+    def names(self) -> list[str]: ...
+    def add_array(
+        self, name: str, values: Any, format: str, validity: Any, role: Role, output: int
+    ) -> None: ...
+    def add_codes(
+        self, name: str, codes: Any, format: str, words: list[str], categorical: bool, role: Role
+    ) -> None: ...
+    def add_stream(self, capsule: Any, name: str | None) -> None: ...
 
 class Options:
     c: float | None
+    l1: float | None
     l2: float | None
+    standardize: bool
     l1_ratio: float
     intercept: bool
     class_weights: list[float]
@@ -98,6 +144,7 @@ class Options:
     seed: int
     def __init__(self, device: Device, /) -> None: ...
     def share_with(self, ranks: Communicator, gpu: int, /) -> None: ...
+    def choose_c(self, folds: int, count: int, c_values: Sequence[float], /) -> None: ...
     def cross_validate(self, folds: int, c_values: Sequence[float], /) -> None: ...
 
 class Progress:
@@ -122,4 +169,9 @@ def train(
     data: Data, options: Options, progress: Callable[[Progress], bool] | None
 ) -> tuple[Model, dict[str, Any]]: ...
 def predict(model: Model, data: Data, what: Prediction, out: Any, device: Device) -> None: ...
-def predict_csv(model: Model, path: str, what: Prediction) -> NDArray[np.float64]: ...
+def train_table(
+    table: Table, features: FeatureOptions, options: Options, inference_if_cheap: bool
+) -> tuple[Model, dict[str, Any], list[str]]: ...
+def predict_table(
+    model: Model, table: Table, what: Prediction
+) -> tuple[NDArray[np.float64], dict[str, Any]]: ...

@@ -24,7 +24,12 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, least_rows: int = 1) ->
     """X as float32 or float64, dense or CSR. The library looks for NaN on its first pass."""
     x = adopt(X)
     if not on_gpu(x):
-        x = _host_matrix(estimator, x, least_rows)
+        try:
+            x = _host_matrix(estimator, x, least_rows)
+        except ValueError as error:
+            if "could not convert string" not in str(error):
+                raise
+            raise ValueError(f"{error}. lrgpu.TableClassifier takes tables with text.") from None
     elif x.ndim != 2 or x.shape[0] < least_rows or x.shape[1] == 0 or "complex" in dtype_name(x):
         raise ValueError(f"X must be a real matrix, not {dtype_name(x)} of shape {tuple(x.shape)}.")
     else:

@@ -1,23 +1,23 @@
-"""Predictions from a model that `lr_gpu` fitted on a table.
+"""Predictions from a model that was fitted on a table, by the library's one table pipeline."""
 
-Such a model may fill in missing values, code levels and add monomials. The library's reader is
-the one place that replays those steps, so the rows go to it as a temporary CSV file.
-"""
-
-import csv
-import tempfile
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import is_sparse, to_host
-from ._native import Column, Role
+from ._columns import add_numbers, from_columns, from_frame, is_frame, is_pandas, unnamed_columns
+from ._native import Column, Model, Role, Table
+from ._parameters import warn
 from ._rows import check_offsets
 
 
-def input_columns(model: _native.Model) -> list[Column]:
+class UnseenLevelWarning(UserWarning):
+    """A category has a level that training never saw."""
+
+
+def input_columns(model: Model) -> list[Column]:
     return [column for column in model.columns if column.role in (Role.number, Role.category)]
 
 
@@ -28,58 +28,65 @@ def column_names(X: Any) -> list[str]:
 
 
 def select(X: Any, names: list[str]) -> Any:
-    """Those columns of a table, which may have others and in any order, as a file may."""
+    """Those columns of a table, which may have others, in any order and letter case."""
     present = set(column_names(X))
-    if missing := [name for name in names if name not in present]:
+    folded = {name.lower(): name for name in present - set(names)}
+    own = [name if name in present else folded.get(name.lower().strip("'")) for name in names]
+    if missing := [name for name, found in zip(names, own, strict=True) if found is None]:
         raise ValueError(f"X lacks the model's columns {missing}.")
-    return X.select(names) if hasattr(X, "column_names") else X[names]
+    return X.select(own) if hasattr(X, "column_names") else X[own]
 
 
-def _cells(values: Any, column: Column) -> list[Any]:
-    levels = set(column.levels)
-
-    def cell(value: Any) -> Any:
-        # pandas turns a column of whole numbers into floats as soon as one is missing.
-        if isinstance(value, float) and value.is_integer() and levels and str(value) not in levels:
-            return int(value)
-        return "NA" if value is None or str(value) in ("<NA>", "NaT") else value
-
-    return [cell(value) for value in np.asarray(values, object).tolist()]
+def _by_position(model: Model, X: Any, trained_on: Sequence[str]) -> tuple[Table, int]:
+    names = [column.name for column in input_columns(model)]
+    columns = unnamed_columns(X)
+    if len(columns) == len(trained_on):
+        names = list(trained_on)
+    if len(columns) != len(names):
+        who, wanted = ("TableClassifier", list(trained_on)) if trained_on else ("the model", names)
+        raise ValueError(
+            f"X has {len(columns)} features, but {who} is expecting {len(wanted)} features as "
+            f"input: {wanted}"
+        )
+    return from_columns(names, columns), len(columns[0])
 
 
 def predict(
-    model: _native.Model, X: Any, what: _native.Prediction, offset: Any
+    model: Model,
+    X: Any,
+    what: _native.Prediction,
+    offset: Any,
+    trained_on: Sequence[str] = (),
+    offsets_in_table: bool = False,
 ) -> NDArray[np.float64]:
-    columns = input_columns(model)
-    if model.named and column_names(X):
-        X = select(X, [column.name for column in columns])
-        values = [X[column.name] for column in columns]
-    else:
-        matrix = to_host(X)
-        matrix = np.asarray(matrix.toarray() if is_sparse(matrix) else matrix, object)
-        if matrix.ndim != 2 or matrix.shape[1] != len(columns):
-            names = [column.name for column in columns]
-            raise ValueError(f"X has shape {matrix.shape}, but the model's columns are {names}.")
-        values = list(matrix.T)
-    cells = {column.name: _cells(v, column) for column, v in zip(columns, values, strict=True)}
-
-    rows = len(values[0])
-    offsets = check_offsets(offset, rows, len(model.classes))
-    for column in model.columns:
-        if column.role is Role.offset:
-            added = (
-                np.zeros(rows) if offsets is None else offsets.reshape(rows, -1)[:, column.output]
-            )
-            cells[column.name] = added.tolist()
-    if offsets is not None and len(cells) == len(columns):
+    """`trained_on` names the columns of an X that has no names, if it has as many."""
+    names = [column.name for column in input_columns(model)]
+    offset_columns = [column for column in model.columns if column.role is Role.offset]
+    if offset is not None and not offset_columns:
         raise ValueError("This model was fitted without an offset.")
+    if offsets_in_table and offset is None:
+        names, offset_columns = names + [column.name for column in offset_columns], []
 
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", prefix="X-") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(cells)
-        writer.writerows(zip(*cells.values(), strict=True))
-        file.flush()
-        out = _native.predict_csv(model, file.name, what)
-    if len(out) != rows:
-        raise ValueError("Input X contains missing values, and this model skips such rows.")
+    if not (is_frame(X) and (model.named or set(names) <= set(column_names(X)))):
+        table, rows = _by_position(
+            model, X.to_pandas() if is_frame(X) and not is_pandas(X) else X, trained_on
+        )
+    elif names and (is_pandas(X) or offset_columns):
+        table, rows = from_frame(select(X, names)), len(X)
+    else:
+        table, rows = from_frame(X), len(X) if offset_columns else 0
+
+    offsets = check_offsets(offset, rows, len(model.classes))
+    for column in offset_columns:
+        added = np.zeros(rows) if offsets is None else offsets.reshape(rows, -1)[:, column.output]
+        add_numbers(table, column.name, added, Role.offset, column.output)
+
+    out, reading = _native.predict_table(model, table, what)
+    if reading["rows_skipped"]:
+        row = int(np.isnan(out[:, 0]).argmax())
+        raise ValueError(
+            f"Input X contains missing values, as at position {row}. This model skips such rows."
+        )
+    for message in reading["warnings"]:
+        warn(message, UnseenLevelWarning)
     return out
