@@ -1,13 +1,16 @@
 // A back end holds rows and returns sums over them. Solvers know nothing else about the data.
 //
 // Sums are weighted by the rows' weights and not divided by anything, so they add up over batches
-// and ranks. With no rows they are zero. The same call gives the same bits every time.
+// and ranks. With no rows they are zero. The same call gives the same bits every time. Spans are on
+// the host; a plain pointer may be there or in the back end's vectors().
 //
 // theta holds, for each output, the coefficients and then the intercept. A row's margins are
 // z = x.w + b + offset. With two classes the one margin is class 1's and class 0's is zero.
 // A row's predicted class has the largest margin: on a tie, class 1 of two, else the first.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -15,6 +18,7 @@
 #include <string>
 #include <vector>
 
+#include "host/backend/costs.h"
 #include "host/backend/row_math.h"
 #include "host/backend/vector_space.h"
 #include "host/data/rows.h"
@@ -33,32 +37,84 @@ struct Score {
   double errors = 0;  // weight of the rows whose predicted class is wrong
 };
 
-// One model's part in a pass. Both pointers may be on the host or in the back end's vectors().
+// The order of an Evaluation's scores wherever they are stored as plain numbers.
+enum ScoreSlot { kTrainedLoss, kTrainedErrors, kHeldLoss, kHeldErrors, kScores };
+
+// One model's part in a pass.
 struct Evaluation {
   const double* theta = nullptr;
   double* gradient = nullptr;  // receives the gradient of trained.loss
   int held_out = kNoFold;      // rows of this fold count in `held` alone
   Score trained = {};
   Score held = {};
+
+  void read_scores(const double* slots) {
+    trained = {slots[kTrainedLoss], slots[kTrainedErrors]};
+    held = {slots[kHeldLoss], slots[kHeldErrors]};
+  }
+  void write_scores(double* slots) const {
+    std::ranges::copy(std::array{trained.loss, trained.errors, held.loss, held.errors}, slots);
+  }
 };
 
-// Where curvature is taken. theta is on the host.
+// Where curvature is taken. There, a row with probabilities p and weight w has the curvature
+// C = w * (diag(p) - p * p^T) between its outputs; with two classes, that is w * p * (1 - p).
+// With a null theta there is one output, and a row's curvature is its weight.
 struct Point {
-  std::span<const double> theta;
-  int held_out = kNoFold;    // rows of this fold are left out
-  bool with_offsets = true;  // only gram() can do without
+  const double* theta = nullptr;
+  int held_out = kNoFold;  // rows of this fold are left out
+
+  int outputs(const Shape& shape) const { return theta != nullptr ? shape.outputs() : 1; }
 };
 
-// A block of the Hessian. A row's curvature in it is p_k * ((k == l) - p_l); with two classes the
-// only block is {0, 0}, and the curvature p * (1 - p).
-struct ClassPair {
-  int k = 0;
-  int l = 0;
+// With u = (x[columns] - centre, 1), the sums of C[k][l] * u * u^T, as full symmetric matrices: one
+// for each output k = l, or if `coupled`, one of all the outputs, in the order of theta.
+struct GramRequest {
+  Point point;
+  std::span<const std::int64_t> columns;  // ascending
+  // One for each of those, with float32 values if the arithmetic is. Sparse rows pay for each that
+  // is not zero as for a stored value.
+  std::span<const double> centre;
+  Arithmetic arithmetic = Arithmetic::float64;
+  bool coupled = false;
+  // If not 0, an estimate will do: each matrix may come from about this share of the rows, drawn by
+  // their curvature in it.
+  double kept_share = 0;
+
+  std::int64_t side() const { return std::ssize(columns) + 1; }
+  std::int64_t size(const Shape& shape) const {
+    const std::int64_t outputs = point.outputs(shape);
+    return side() * side() * outputs * (coupled ? outputs : 1);
+  }
+};
+
+// Moves each row's probabilities p at theta to those of a dual point, p + delta. The row stands for
+// 1 / inflation of its weight, and delta = inflation * (C at the anchor / its weight) * (its
+// margins for `step`, without offsets). So unless a row is clipped, the sum of weight * delta * x
+// is the anchor's Hessian times the step. Each class's delta but the most probable one's is clipped
+// to kMostDualMove * p, and that class takes up the balance.
+struct DualMove {
+  const double* theta = nullptr;
+  Point anchor;
+  const double* step = nullptr;
+  double inflation = 1;
+};
+
+struct DualSums {
+  // Of weight * delta^2 / p over all classes. Infinite if a balance is beyond kMostDualMove * p.
+  double chi_square = 0;
+  double clipped_rows = 0;  // of those with a weight
 };
 
 struct LabelSums {
+  // Of no rows.
+  static LabelSums zeros(const Shape& shape) {
+    return {std::vector<double>(shape.classes),
+            std::vector<double>(shape.has_folds ? (kMostFolds + 1) * shape.classes : 0)};
+  }
+
   std::vector<double> class_weights;
-  std::vector<double> fold_weights;  // kMostFolds + 1 of them; empty without folds
+  std::vector<double> fold_weights;  // (kMostFolds + 1) x classes; empty without folds
   // Rows with a label out of range, a negative weight, or a weight or offset that is not finite.
   // Only device memory can hold such rows, since no source has looked at it.
   double bad_rows = 0;
@@ -82,7 +138,10 @@ struct ColumnSums {
 };
 
 // Extremes, over the rows of positive weight and the classes that are not the row's own, of the
-// own class's margin less the other's. Offsets are left out, and the products are float64.
+// own class's margin less the other's: its lead. Offsets are left out, and the products are
+// float64. A relative lead is divided by the sum of the sizes of the terms of both margins, or is 0
+// with it.
+enum class Leads { absolute, relative };
 struct LeadRange {
   double least = std::numeric_limits<double>::infinity();
   double most = -std::numeric_limits<double>::infinity();
@@ -101,6 +160,7 @@ struct SampleRule {
   std::vector<double> centre;
   std::vector<double> scale;
   std::vector<double> class_chance;
+  double least_chance = 0;
   std::uint64_t seed = 0;
   std::int64_t first_row = 0;
 };
@@ -119,29 +179,41 @@ class Backend {
 
   virtual Shape shape() const = 0;
   virtual std::string kernel_name() const = 0;  // as in Summary::kernel
-  // Where evaluate() likes its vectors. Null: on the host.
+  virtual Costs costs() const { return kCpuCosts; }
+  // Where it likes the solver's vectors. Null: on the host.
   virtual VectorSpace* vectors() { return nullptr; }
+  // The number of columns that moments() and gram() see.
+  virtual std::int64_t features() const { return shape().columns; }
   // The most rows that a sample can hold.
   virtual std::int64_t sample_limit() const { return shape().rows; }
 
   // These two do not read the whole matrix.
   virtual LabelSums label_sums() = 0;
-  // Those rows (ascending) with their own weights. Only asked of the whole data.
+  // Those rows (ascending, perhaps repeated) with their own weights. Not asked of a sample.
   virtual std::unique_ptr<Backend> pick(std::span<const std::int64_t> rows) = 0;
 
   // Each of the others is one pass.
   virtual void evaluate(std::span<Evaluation> models, Arithmetic arithmetic) = 0;
   virtual ColumnSums column_sums(std::span<const double> centre) = 0;
-  // For each pair, the sum of curvature * u * u^T with u = (x - centre, 1): a full symmetric
-  // matrix of side columns + 1. The centre holds float32 values if the arithmetic is float32.
-  virtual std::vector<double> gram(const Point& point, std::span<const ClassPair> pairs,
-                                   std::span<const double> centre, Arithmetic arithmetic) = 0;
-  // The diagonals of gram()'s blocks {k, k}, laid out like theta, to 1e-4 or, on sparse rows, to
-  // 1e-7 of centre^2 times the block's last entry.
-  virtual std::vector<double> gram_diagonal(const Point& point, std::span<const double> centre) = 0;
-  virtual LeadRange lead_range(std::span<const double> direction) = 0;
-  // A back end on some of these rows. It must not outlive this one, nor its next load().
+  // For each output k, a line of the sums of C[k][k] * (x, 1); then as many of C[k][k] * (x^2, 1).
+  virtual void moments(const Point& point, Arithmetic arithmetic, double* out) = 0;
+  virtual void gram(const GramRequest& request, double* out) = 0;
+  // The loss's Hessian times each of `count` vectors, which have a line for each output.
+  virtual void hessian_products(const Point& point, const double* vectors, int count,
+                                Arithmetic arithmetic, double* out) = 0;
+  // `out`, laid out like theta, receives the sum of weight * delta * (x, 1).
+  virtual DualSums dual_move(const DualMove& move, Arithmetic arithmetic, double* out) = 0;
+  virtual LeadRange lead_range(const double* direction, Leads leads) = 0;
+
+  // These back ends must not outlive this one, nor its next load().
   virtual std::unique_ptr<Backend> sample(const SampleRule& rule) = 0;
+  // The same rows, with a copy of those columns (ascending) alone. Null if there is no room for it.
+  virtual std::unique_ptr<Backend> select(std::span<const std::int64_t> columns) = 0;
+  // The same rows, but moments() and gram() see `count` features in place of the columns: the
+  // margins for as many lines of coefficients and an intercept, kept in float32. Only those two
+  // operations are asked of it.
+  virtual std::unique_ptr<Backend> project(const double* lines, int count,
+                                           Arithmetic arithmetic) = 0;
 
   // One step of gradient descent for each entry of `objectives`, which receives the penalised
   // mean loss before that step. theta is on the host. By default, a loop over evaluate().

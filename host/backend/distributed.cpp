@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "host/backend/packed_sums.h"
+#include "host/backend/summed.h"
 #include "host/support/ranks.h"
 
 namespace lrgpu {
@@ -19,7 +19,7 @@ double fingerprint(std::span<const Evaluation> models, std::int64_t parameters) 
   return static_cast<double>(mix(bits) >> 34);
 }
 
-class Distributed final : public Backend {
+class Distributed final : public SummedBackend {
  public:
   // A sample's rows keep their numbers, so it inherits `first_row`.
   Distributed(std::unique_ptr<Backend> own, Communicator& ranks, std::int64_t first_row)
@@ -30,15 +30,19 @@ class Distributed final : public Backend {
     const auto rows = static_cast<double>(own_->shape().rows);
     const double share = rows > 0 ? std::min(1.0, own_->sample_limit() / rows) : 1;
     sample_limit_ = std::ranges::min(gather_values(&ranks, share)) * shape_.rows;
+    // Every rank must make the same choices, and the slowest sets the pace.
+    costs_ = std::ranges::max(gather_values(&ranks, own_->costs()), {}, &Costs::byte);
   }
 
   Shape shape() const override { return shape_; }
   std::string kernel_name() const override { return own_->kernel_name(); }
+  Costs costs() const override { return costs_; }
+  std::int64_t features() const override { return own_->features(); }
   std::int64_t sample_limit() const override { return sample_limit_; }
 
   LabelSums label_sums() override {
     LabelSums sums = own_->label_sums();
-    sums.fold_weights.resize(shape_.has_folds ? kMostFolds + 1 : 0);
+    sums.fold_weights.resize(LabelSums::zeros(shape_).fold_weights.size());
     ranks_.sum(sums.class_weights);
     ranks_.sum(sums.fold_weights);
     ranks_.sum({&sums.bad_rows, 1});
@@ -51,61 +55,60 @@ class Distributed final : public Backend {
       if (row >= first_row_ && row < first_row_ + own_->shape().rows)
         own.push_back(row - first_row_);
     }
-    return std::make_unique<Distributed>(own_->pick(own), ranks_, first_row_);
+    return derived(own_->pick(own));
   }
 
   std::unique_ptr<Backend> sample(const SampleRule& rule) override {
     SampleRule own = rule;
     own.first_row += first_row_;
-    return std::make_unique<Distributed>(own_->sample(own), ranks_, first_row_);
+    return derived(own_->sample(own));
+  }
+
+  std::unique_ptr<Backend> select(std::span<const std::int64_t> columns) override {
+    std::unique_ptr<Backend> own = own_->select(columns);
+    if (std::ranges::min(gather_values(&ranks_, own ? 1 : 0)) == 0) return nullptr;
+    return derived(std::move(own));
+  }
+
+  std::unique_ptr<Backend> project(const double* lines, int count, Arithmetic arithmetic) override {
+    return derived(own_->project(lines, count, arithmetic));
   }
 
   void evaluate(std::span<Evaluation> models, Arithmetic arithmetic) override {
-    std::vector<double> sums = PackedSums::take(*own_, models, arithmetic);
     const double own = fingerprint(models, shape_.parameters());
-    sums.push_back(own);
-    ranks_.sum(sums);
-    if (sums.back() != own * ranks_.size()) {
+    double total = own;
+    ranks_.sum({&total, 1});
+    if (total != own * ranks_.size()) {
       throw Error(
           "the ranks have taken different steps: they need the same options, the same build"
           " and CPUs with the same instruction set");
     }
-    PackedSums::give(sums, shape_, models);
+    SummedBackend::evaluate(models, arithmetic);
   }
 
-  ColumnSums column_sums(std::span<const double> centre) override {
-    ColumnSums sums = own_->column_sums(centre);
-    for (auto* line : {&sums.weights, &sums.deviations, &sums.squares}) ranks_.sum(*line);
-    unite_over(&ranks_, sums.signs);
-    return sums;
-  }
-
-  std::vector<double> gram(const Point& point, std::span<const ClassPair> pairs,
-                           std::span<const double> centre, Arithmetic arithmetic) override {
-    return summed(own_->gram(point, pairs, centre, arithmetic));
-  }
-
-  std::vector<double> gram_diagonal(const Point& point, std::span<const double> centre) override {
-    return summed(own_->gram_diagonal(point, centre));
-  }
-
-  LeadRange lead_range(std::span<const double> direction) override {
+  LeadRange lead_range(const double* direction, Leads leads) override {
     LeadRange total;
-    for (const LeadRange& range : gather_values(&ranks_, own_->lead_range(direction)))
+    for (const LeadRange& range : gather_values(&ranks_, own_->lead_range(direction, leads))) {
       total += range;
+    }
     return total;
   }
 
  private:
-  std::vector<double> summed(std::vector<double> values) {
-    ranks_.sum(values);
-    return values;
+  void add_up(std::span<double> total, const PartSums& compute) override {
+    compute(*own_, total.data());
+    ranks_.sum(total);
+  }
+
+  std::unique_ptr<Backend> derived(std::unique_ptr<Backend> own) const {
+    return std::make_unique<Distributed>(std::move(own), ranks_, first_row_);
   }
 
   std::unique_ptr<Backend> own_;
   Communicator& ranks_;
   Shape shape_;
   std::int64_t first_row_, sample_limit_;
+  Costs costs_;
 };
 
 }  // namespace

@@ -12,10 +12,19 @@ namespace lrgpu {
 // The weight that a row has in a sample, or a negative number if it is left out (see SampleRule).
 // A distance that is not finite keeps the row, so that the sample shows every bad value.
 LRGPU_HOST_DEVICE inline double sampled_weight(double weight, double distance, double class_chance,
-                                               double uniform) {
-  const double chance = weight * (distance + class_chance);
+                                               double least_chance, double uniform) {
+  const double wanted = weight * (distance + class_chance);
+  const double chance = wanted < least_chance ? least_chance : wanted;
   if (!(chance < 1)) return weight;
   return uniform < chance ? weight / chance : -1;
+}
+
+// The share of itself by which a probability may move in a DualMove.
+constexpr double kMostDualMove = 0.5;
+
+LRGPU_HOST_DEVICE inline double clip_dual_move(double delta, double probability) {
+  const double most = kMostDualMove * probability;
+  return delta > most ? most : delta < -most ? -most : delta;
 }
 
 // The nearest point to `value` after paying `threshold` a unit of distance from zero.

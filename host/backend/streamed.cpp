@@ -7,14 +7,11 @@
 #include <ranges>
 #include <thread>
 
-#include "host/backend/packed_sums.h"
+#include "host/backend/summed.h"
+#include "host/data/column_subset.h"
 
 namespace lrgpu {
 namespace {
-
-void add(std::span<double> total, std::span<const double> part) {
-  std::ranges::transform(total, part, total.begin(), std::plus());
-}
 
 // Lets threads through in the order of their numbers. After a failure it lets none through.
 class Turnstile {
@@ -46,7 +43,51 @@ class Turnstile {
   std::exception_ptr failure_;
 };
 
-class Streamed final : public Backend {
+// The features of a streamed back end are computed again for each batch.
+class Projected final : public SummedBackend {
+ public:
+  using AddUp = std::function<void(std::span<double>, const PartSums&)>;
+
+  Projected(Backend& rows, AddUp add_up, const double* lines, int count, Arithmetic arithmetic)
+      : rows_(rows),
+        add_up_(std::move(add_up)),
+        lines_(lines, lines + count * (rows.shape().columns + 1)),
+        count_(count),
+        arithmetic_(arithmetic) {}
+
+  Shape shape() const override { return rows_.shape(); }
+  std::string kernel_name() const override { return rows_.kernel_name(); }
+  std::int64_t features() const override { return count_; }
+  LabelSums label_sums() override { return rows_.label_sums(); }
+  LeadRange lead_range(const double* direction, Leads leads) override {
+    return rows_.lead_range(direction, leads);
+  }
+  std::unique_ptr<Backend> pick(std::span<const std::int64_t> rows) override {
+    return rows_.pick(rows);
+  }
+  std::unique_ptr<Backend> sample(const SampleRule& rule) override { return rows_.sample(rule); }
+  std::unique_ptr<Backend> select(std::span<const std::int64_t> columns) override {
+    return rows_.select(columns);
+  }
+  std::unique_ptr<Backend> project(const double* lines, int count, Arithmetic arithmetic) override {
+    return rows_.project(lines, count, arithmetic);
+  }
+
+ private:
+  void add_up(std::span<double> total, const PartSums& compute) override {
+    add_up_(total, [&](Backend& part, double* sums) {
+      compute(*part.project(lines_.data(), count_, arithmetic_), sums);
+    });
+  }
+
+  Backend& rows_;
+  AddUp add_up_;
+  std::vector<double> lines_;
+  int count_;
+  Arithmetic arithmetic_;
+};
+
+class Streamed final : public SummedBackend {
  public:
   Streamed(const RowSource& source, Engine& engine, Engine& batch_engine, int lanes,
            std::int64_t budget)
@@ -57,12 +98,12 @@ class Streamed final : public Backend {
     const std::int64_t batch_bytes =
         std::min(std::max<std::int64_t>(gpu ? 256 << 20 : 2 << 20, 128 * shape_.parameters()),
                  for_batches / 2);
-    const std::int64_t for_samples = std::max<std::int64_t>(budget / 4, 32 << 20);
+    for_copies_ = std::max<std::int64_t>(budget / 4, 32 << 20);
     const std::int64_t row_bytes = shape_.bytes() / std::max<std::int64_t>(shape_.rows, 1) + 24;
-    sample_limit_ = for_samples / row_bytes;
+    sample_limit_ = for_copies_ / row_bytes;
 
     const std::int64_t for_resident =
-        budget - for_batches - std::min(for_samples, shape_.bytes() / 8);
+        budget - for_batches - std::min(for_copies_, shape_.bytes() / 8);
     resident_rows_ =
         fitting(0, [&](const Shape& s) { return engine.bytes_for(s) <= for_resident; });
     if (resident_rows_ > 0) {
@@ -83,14 +124,18 @@ class Streamed final : public Backend {
   std::string kernel_name() const override {
     return (resident_ ? resident_ : lanes_[0])->kernel_name();
   }
+  Costs costs() const override {
+    Costs costs = lanes_[0]->costs();
+    costs.byte = std::max(costs.byte, kCpuCosts.byte);  // the rows come through the host's memory
+    return costs;
+  }
   std::int64_t sample_limit() const override { return sample_limit_; }
 
   LabelSums label_sums() override {
-    LabelSums sums{std::vector<double>(shape_.classes),
-                   std::vector<double>(shape_.has_folds ? kMostFolds + 1 : 0)};
+    LabelSums sums = LabelSums::zeros(shape_);
     for_each_label(source_, [&](std::int32_t label, double weight, std::uint8_t fold) {
       sums.class_weights[label] += weight;
-      if (shape_.has_folds) sums.fold_weights[fold] += weight;
+      if (shape_.has_folds) sums.fold_weights[fold * shape_.classes + label] += weight;
     });
     return sums;
   }
@@ -118,48 +163,50 @@ class Streamed final : public Backend {
     return hold(std::move(copy));
   }
 
-  void evaluate(std::span<Evaluation> models, Arithmetic arithmetic) override {
-    std::vector<double> total(PackedSums::size(shape_, models));
-    pass([&](Backend& part, std::int64_t) { return PackedSums::take(part, models, arithmetic); },
-         [&](const std::vector<double>& sums) { add(total, sums); });
-    PackedSums::give(total, shape_, models);
+  std::unique_ptr<Backend> select(std::span<const std::int64_t> columns) override {
+    Shape shape = shape_;
+    shape.rows = shape.entries = 0;
+    shape.columns = std::ssize(columns);
+    auto copy = std::make_unique<RowBuffer>(shape);
+    RowBuffer batch, narrow;
+    const std::int64_t most_rows = batches_.empty() ? shape_.rows : batches_[0].count;
+    for (std::int64_t first = 0; first < shape_.rows; first += most_rows) {
+      batch.assign(source_, {first, std::min(most_rows, shape_.rows - first)}, 1);
+      DataView view = batch.in_memory();
+      copy_columns(view.x, nullptr, view.x.rows, columns, narrow, 1);
+      view.x = narrow.in_memory().x;
+      copy->append(ViewSource::unchecked(view), {0, view.x.rows});
+      if (copy->shape().bytes() > for_copies_) return nullptr;
+    }
+    return hold(std::move(copy));
   }
 
-  ColumnSums column_sums(std::span<const double> centre) override {
-    ColumnSums total = ColumnSums::zeros(shape_);
-    pass([&](Backend& part, std::int64_t) { return part.column_sums(centre); },
-         [&](const ColumnSums& sums) {
-           add(total.weights, sums.weights);
-           add(total.deviations, sums.deviations);
-           add(total.squares, sums.squares);
-           std::ranges::transform(total.signs, sums.signs, total.signs.begin(), std::bit_or());
-         });
-    return total;
+  std::unique_ptr<Backend> project(const double* lines, int count, Arithmetic arithmetic) override {
+    return std::make_unique<Projected>(*this, std::bind_front(&Streamed::add_up, this), lines,
+                                       count, arithmetic);
   }
 
-  std::vector<double> gram(const Point& point, std::span<const ClassPair> pairs,
-                           std::span<const double> centre, Arithmetic arithmetic) override {
-    std::vector<double> total(pairs.size() * (shape_.columns + 1) * (shape_.columns + 1));
-    pass([&](Backend& part, std::int64_t) { return part.gram(point, pairs, centre, arithmetic); },
-         [&](const std::vector<double>& sums) { add(total, sums); });
-    return total;
-  }
-
-  std::vector<double> gram_diagonal(const Point& point, std::span<const double> centre) override {
-    std::vector<double> total(shape_.parameters());
-    pass([&](Backend& part, std::int64_t) { return part.gram_diagonal(point, centre); },
-         [&](const std::vector<double>& sums) { add(total, sums); });
-    return total;
-  }
-
-  LeadRange lead_range(std::span<const double> direction) override {
+  LeadRange lead_range(const double* direction, Leads leads) override {
     LeadRange total;
-    pass([&](Backend& part, std::int64_t) { return part.lead_range(direction); },
+    pass([&](Backend& part, std::int64_t) { return part.lead_range(direction, leads); },
          [&](const LeadRange& range) { total += range; });
     return total;
   }
 
  private:
+  void add_up(std::span<double> total, const PartSums& compute) override {
+    std::ranges::fill(total, 0);
+    pass(
+        [&](Backend& part, std::int64_t) {
+          std::vector<double> sums(total.size());
+          compute(part, sums.data());
+          return sums;
+        },
+        [&](const std::vector<double>& sums) {
+          std::ranges::transform(total, sums, total.begin(), std::plus());
+        });
+  }
+
   // How many rows from `first` on have a shape that fits.
   template <class Fits>
   std::int64_t fitting(std::int64_t first, const Fits& fits) const {
@@ -220,7 +267,7 @@ class Streamed final : public Backend {
   const RowSource& source_;
   Engine& engine_;
   Shape shape_;
-  std::int64_t sample_limit_ = 0, resident_rows_ = 0;
+  std::int64_t for_copies_ = 0, sample_limit_ = 0, resident_rows_ = 0;
   std::unique_ptr<ResidentBackend> resident_;
   std::vector<RowRange> batches_;
   std::vector<std::unique_ptr<ResidentBackend>> lanes_;

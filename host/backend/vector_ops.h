@@ -1,28 +1,26 @@
-// The elementwise arithmetic of the solver. Each operation is called once an index, may write at
-// that index, and returns a term of a sum. A VectorSpace runs them where the vectors lie.
+// The elementwise arithmetic of the optimisers. A VectorSpace calls an operation once for each
+// entry of a grid, where the vectors lie. It may write at that entry, and gives a term of each of
+// its kSums sums to `add`.
+//
+// A vector like theta is a grid with a row for each output, whose last column is the intercept.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
-#include <variant>
 
 #include "host/backend/row_math.h"
 
-namespace lrgpu {
+// Begins the body of an operation.
+#define LRGPU_OPERATION(sums)        \
+  static constexpr int kSums = sums; \
+  template <class Add>               \
+  LRGPU_HOST_DEVICE void operator()([[maybe_unused]] Entry e, [[maybe_unused]] Add add) const
 
-// The penalty on each entry of theta. Both arrays are zero at the intercepts.
-struct Penalty {
-  double l1 = 0;
-  double l2 = 0;
-  double ridge = 0;              // a floor under l2, in each column's own scale
-  const double* unit = nullptr;  // the penalty acts on unit * coefficient
-  const double* variance = nullptr;
+namespace lrgpu::vector_ops {
 
-  LRGPU_HOST_DEVICE double l1_at(std::int64_t i) const { return l1 * unit[i]; }
-  LRGPU_HOST_DEVICE double l2_at(std::int64_t i) const {
-    const double asked = l2 * unit[i] * unit[i], least = ridge * variance[i];
-    return asked > least ? asked : least;
-  }
+struct Entry {
+  std::int64_t row, column;
+  std::int64_t at;  // row * the grid's stride + column
 };
 
 // |value + step| - |value|, without the rounding of that difference.
@@ -32,140 +30,138 @@ LRGPU_HOST_DEVICE inline double size_change(double value, double step) {
   return fabs(after) - fabs(value);
 }
 
-namespace vector_ops {
+// An array that may be left out.
+LRGPU_HOST_DEVICE inline double or_else(const double* values, std::int64_t at, double otherwise) {
+  return values != nullptr ? values[at] : otherwise;
+}
 
-struct Sum {
-  const double* x;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const { return x[i]; }
-};
-
-// Sum of x * y.
+// Sum of x * y * by_column.
 struct Dot {
-  const double *x, *y;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const { return x[i] * y[i]; }
+  const double *x, *y, *by_column = nullptr;
+  LRGPU_OPERATION(1) { add(0, x[e.at] * y[e.at] * or_else(by_column, e.column, 1)); }
 };
 
-// out = (a * x + b * y) * mask. Sum of out * probe. Either of the two may be null.
+// Sum of x * by_column.
+struct Weigh {
+  const double *x, *by_column = nullptr;
+  LRGPU_OPERATION(1) { add(0, x[e.at] * or_else(by_column, e.column, 1)); }
+};
+
+// On a grid of one column: out = the column of `from`, whose rows are `stride` apart.
+struct CopyColumn {
+  double* out;
+  const double* from;
+  std::int64_t stride;
+  LRGPU_OPERATION(0) { out[e.at] = from[e.row * stride]; }
+};
+
+// out = a * x + b * y * by_column * by_row.
 struct Combine {
   double* out;
   double a;
   const double* x;
   double b;
   const double* y;
-  const double* probe = nullptr;
-  const double* mask = nullptr;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    const double value = (a * x[i] + b * y[i]) * (mask != nullptr ? mask[i] : 1);
-    out[i] = value;
-    return probe != nullptr ? value * probe[i] : 0;
+  const double *by_column = nullptr, *by_row = nullptr;
+  LRGPU_OPERATION(0) {
+    out[e.at] =
+        a * x[e.at] + b * y[e.at] * or_else(by_column, e.column, 1) * or_else(by_row, e.row, 1);
   }
 };
 
-struct Multiply {
-  double* out;
-  const double* factor;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    out[i] *= factor[i];
-    return 0;
-  }
-};
-
-struct Shift {
+// out = (out + amount * by_column * by_row) * mask.
+struct AddOuter {
   double* out;
   double amount;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    out[i] += amount;
-    return 0;
+  const double *by_column, *by_row, *mask = nullptr;
+  LRGPU_OPERATION(0) {
+    const double term = amount * or_else(by_column, e.column, 1) * or_else(by_row, e.row, 1);
+    out[e.at] = (out[e.at] + term) * or_else(mask, e.at, 1);
   }
 };
 
-// Run on the first class's entries: makes each entry sum to zero over the classes.
-struct RemoveClassMean {
+// Numbers spread evenly around zero, with a variance of 1, times sqrt(variances).
+struct Randomise {
   double* out;
-  std::int64_t side;
-  int classes;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    double sum = 0;
-    for (int k = 0; k < classes; ++k) sum += out[k * side + i];
-    for (int k = 0; k < classes; ++k) out[k * side + i] -= sum / classes;
-    return 0;
+  std::uint64_t seed;
+  const double* variances = nullptr;
+  LRGPU_OPERATION(0) {
+    out[e.at] = (row_uniform(seed, e.at) - 0.5) * sqrt(12 * or_else(variances, e.at, 1));
   }
 };
 
-// Sum of weight * x^2.
-struct WeightedSquares {
-  const double *x, *weight;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const { return weight[i] * x[i] * x[i]; }
-};
-
-// gradient = the loss's gradient + the L2 term's. Sum: the whole penalty.
+// gradient = scale * gradient + l2 * theta. Sums: the penalty; the objective's slope along the step
+// from `before`, on arriving at theta; and theta^2 * mean_squares.
 struct Penalise {
   double* gradient;
-  const double *loss_gradient, *theta;
-  Penalty penalty;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    const double pull = penalty.l2_at(i) * theta[i];
-    gradient[i] = loss_gradient[i] + pull;
-    return pull * theta[i] / 2 + penalty.l1_at(i) * fabs(theta[i]);
+  double scale;
+  const double *theta, *before, *l1, *l2, *mean_squares;
+  LRGPU_OPERATION(3) {
+    const double value = theta[e.at], step = value - before[e.at], pull = l2[e.column] * value;
+    const double slope = scale * gradient[e.at] + pull, lasso = or_else(l1, e.column, 0);
+    const double growth = value == 0 ? -fabs(step) : value > 0 ? step : -step;
+    gradient[e.at] = slope;
+    add(0, pull * value / 2 + lasso * fabs(value));
+    add(1, slope * step + lasso * growth);
+    add(2, value * value * or_else(mean_squares, e.column, 1));
   }
 };
 
-// steepest = the shortest subgradient under L1. free = 0 where L1 holds an entry at zero, else 1.
-struct Steepest {
-  double *steepest, *free;
-  const double *gradient, *theta;
-  Penalty penalty;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    const double l1 = penalty.l1_at(i);
+// Sum: the objective's change from theta to `trial`, to first order in its smooth part.
+struct LinearChange {
+  const double *trial, *theta, *gradient, *l1;
+  LRGPU_OPERATION(1) {
+    const double step = trial[e.at] - theta[e.at];
+    add(0, gradient[e.at] * step + l1[e.column] * size_change(theta[e.at], step));
+  }
+};
+
+// The pseudo-gradient of OWL-QN: the shortest subgradient under L1, for columns less `centre`.
+// movable = `free`, but 0 where L1 holds an entry at zero.
+struct PseudoGradient {
+  double *steepest, *movable;
+  const double *gradient, *theta, *l1, *centre, *free;
+  std::int64_t last;
+  LRGPU_OPERATION(0) {
+    const double shared = or_else(centre, e.at, 0) * gradient[e.at - e.column + last];
+    const double own = gradient[e.at] - shared, lasso = l1[e.column], value = theta[e.at];
     const double slope =
-        theta[i] == 0 ? soft_threshold(gradient[i], l1) : gradient[i] + (theta[i] > 0 ? l1 : -l1);
-    steepest[i] = slope;
-    free[i] = theta[i] != 0 || slope != 0 || l1 == 0 ? 1 : 0;
-    return 0;
+        value == 0 ? soft_threshold(own, lasso) : own + (value > 0 ? lasso : -lasso);
+    steepest[e.at] = slope + shared;
+    movable[e.at] = value != 0 || slope != 0 || lasso == 0 ? or_else(free, e.at, 1) : 0;
   }
 };
 
-// Lets an entry leave zero only downhill. Sum of steepest * direction.
-struct Confine {
-  double* direction;
-  const double *steepest, *theta;
-  Penalty penalty;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    if (theta[i] == 0 && penalty.l1_at(i) > 0 && direction[i] * steepest[i] >= 0) direction[i] = 0;
-    return steepest[i] * direction[i];
+// Puts at zero the entries of `trial` that have left theta's orthant, or have left zero uphill.
+// Sum: what that takes from the margin at `centre`.
+struct StopAtZero {
+  double* trial;
+  const double *theta, *steepest, *movable, *l1, *centre;
+  std::int64_t last;
+  LRGPU_OPERATION(1) {
+    const double mean = or_else(centre, e.at, 0), value = trial[e.at];
+    const double downhill = (mean * steepest[e.at - e.column + last] - steepest[e.at]);
+    const double side = theta[e.at] != 0 ? theta[e.at] : downhill * movable[e.at];
+    const bool stops = l1[e.column] > 0 && !(value * side > 0);
+    trial[e.at] = stops ? 0 : value;
+    add(0, stops ? mean * value : 0);
   }
 };
 
-// trial = theta + step, with step = length * direction; if `stop_at_zero`, an entry under L1 goes
-// no further than zero. Sum: the objective's change, to first order in the loss.
-struct Advance {
-  double *trial, *step;
-  const double *theta, *direction, *gradient;
-  double length;
-  bool stop_at_zero;
-  Penalty penalty;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    const double l1 = penalty.l1_at(i);
-    double value = theta[i] + length * direction[i];
-    if (stop_at_zero && l1 > 0 && value * theta[i] < 0) value = 0;
-    trial[i] = value;
-    step[i] = value - theta[i];
-    return gradient[i] * step[i] + l1 * size_change(theta[i], step[i]);
+// Stores a correction pair of L-BFGS, and its change again in float64. Sum: step * change.
+template <class Real>
+struct StorePair {
+  Real *step, *change;
+  double* wide_change;
+  const double *theta, *old_theta, *gradient, *old_gradient;
+  LRGPU_OPERATION(1) {
+    const auto s = static_cast<Real>(theta[e.at] - old_theta[e.at]);
+    const auto y = static_cast<Real>(gradient[e.at] - old_gradient[e.at]);
+    step[e.at] = s;
+    change[e.at] = y;
+    wide_change[e.at] = y;
+    add(0, static_cast<double>(s) * y);
   }
 };
 
-// Sum: the objective's slope along `step` on arriving at theta.
-struct ArrivalSlope {
-  const double *step, *theta, *gradient;
-  Penalty penalty;
-  LRGPU_HOST_DEVICE double operator()(std::int64_t i) const {
-    const double growth = theta[i] == 0 ? -fabs(step[i]) : theta[i] > 0 ? step[i] : -step[i];
-    return gradient[i] * step[i] + penalty.l1_at(i) * growth;
-  }
-};
-
-using Any = std::variant<Sum, Dot, Combine, Multiply, Shift, RemoveClassMean, WeightedSquares,
-                         Penalise, Steepest, Confine, Advance, ArrivalSlope>;
-
-}  // namespace vector_ops
-}  // namespace lrgpu
+}  // namespace lrgpu::vector_ops

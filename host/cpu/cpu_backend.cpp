@@ -2,6 +2,7 @@
 #include <array>
 
 #include "host/cpu/cpu_curvature.h"
+#include "host/cpu/cpu_gram.h"
 #include "host/cpu/host_backend.h"
 #include "host/cpu/parts.h"
 #include "host/cpu/row_block.h"
@@ -18,60 +19,53 @@ std::vector<T> padded_copy(std::span<const double> values) {
 
 class CpuBackend final : public HostBackend {
  public:
-  using HostBackend::HostBackend;
+  explicit CpuBackend(int threads) : HostBackend(threads), sweeper_(threads) {}
 
   std::string kernel_name() const override { return shape_.sparse ? "sparse" : "simd"; }
 
   LabelSums label_sums() override {
     // Neighbouring rows add to different copies, so that no addition waits for the one before.
-    constexpr int kCopies = 8;
-    const int classes = shape_.classes, folds = shape_.has_folds ? kMostFolds + 1 : 0;
-    const int width = classes + folds;
-    const std::int64_t parts = std::min<std::int64_t>(shape_.rows / 65536 + 1, 64);
-    const double* sums = sum_parts(shape_.rows, parts, kCopies * width, threads_, memory_,
-                                   [&](RowRange part, double* to) {
-                                     for (std::int64_t i = part.first; i < part.end(); ++i) {
-                                       double* copy = to + (i & (kCopies - 1)) * width;
-                                       copy[rows_.data.labels[i]] += rows_.weight(i);
-                                       if (folds > 0)
-                                         copy[classes + rows_.data.folds[i]] += rows_.weight(i);
-                                     }
-                                   });
-    std::vector<double> total(width);
-    for (int i = 0; i < kCopies * width; ++i) total[i % width] += sums[i];
-    return {{total.begin(), total.begin() + classes}, {total.begin() + classes, total.end()}};
+    LabelSums result = LabelSums::zeros(shape_);
+    const std::int64_t classes = shape_.classes, width = classes + std::ssize(result.fold_weights);
+    const std::int64_t copies = width < 1024 ? 8 : 1;
+    const std::int64_t parts = std::min<std::int64_t>(shape_.rows / (65536 + 8 * width) + 1, 64);
+    const auto add = [&](RowRange part, double* to) {
+      for (std::int64_t i = part.first; i < part.end(); ++i) {
+        double* own = to + (i & (copies - 1)) * width + rows_.data.labels[i];
+        *own += rows_.weight(i);
+        if (shape_.has_folds) own[(1 + rows_.data.folds[i]) * classes] += rows_.weight(i);
+      }
+    };
+    const double* sums = sum_parts(shape_.rows, parts, copies * width, threads_, memory_, add);
+    for (std::int64_t i = 0; i < copies * width; ++i) {
+      const std::int64_t at = i % width;
+      (at < classes ? result.class_weights[at] : result.fold_weights[at - classes]) += sums[i];
+    }
+    return result;
   }
 
   void evaluate(std::span<Evaluation> models, Arithmetic arithmetic) override {
-    std::vector<const double*> thetas;
+    std::vector<double> scores(kScores * models.size());
+    Sweep sweep{.scalars = scores, .arithmetic = arithmetic};
     std::vector<int> held_out;
     for (const Evaluation& model : models) {
-      thetas.push_back(model.theta);
+      for (std::int64_t at = 0; at < shape_.parameters(); at += shape_.columns + 1) {
+        sweep.inputs.push_back(model.theta + at);
+        sweep.outputs.push_back(model.gradient + at);
+      }
       held_out.push_back(model.held_out);
     }
-    const simd::Coefficients coefficients(shape_, thetas, arithmetic);
-    const std::int64_t width =
-        coefficients.size + coefficients.outputs + simd::kScores * std::ssize(models);
-    const std::int64_t parts = count_parts(shape_, width, 1 + coefficients.outputs / 4.0);
-    const double* sums =
-        sum_parts(shape_.rows, parts, width, threads_, memory_, [&](RowRange part, double* to) {
-          simd::add_pass(rows_, part, coefficients, held_out, to);
-        });
-
-    const double* scores = sums + coefficients.size + coefficients.outputs;
-    int output = 0;
-    for (Evaluation& model : models) {
-      double* gradient = model.gradient;
-      for (int k = 0; k < shape_.outputs(); ++k, ++output) {
-        for (std::int64_t j = 0; j < shape_.columns; ++j) {
-          *gradient++ = sums[coefficients.at(output, j)];
-        }
-        *gradient++ = sums[coefficients.size + output];
-      }
-      model.trained = {scores[simd::kTrainedLoss], scores[simd::kTrainedErrors]};
-      model.held = {scores[simd::kHeldLoss], scores[simd::kHeldErrors]};
-      scores += simd::kScores;
+    if (Sweeper::divides_outputs(shape_, std::ssize(sweep.outputs))) {
+      sweep.make_function = [&]() -> RowFunction {
+        return [&](const MarginBlock& block, double* sums) {
+          simd::residuals(rows_, block.rows, held_out, block.values, block.stride, sums);
+        };
+      };
+      sweeper_.run(shape_, rows_, rows_, sweep);
+    } else {
+      fused_pass(sweep, held_out);
     }
+    for (std::size_t m = 0; m < models.size(); ++m) models[m].read_scores(&scores[m * kScores]);
   }
 
   ColumnSums column_sums(std::span<const double> centre) override {
@@ -119,30 +113,50 @@ class CpuBackend final : public HostBackend {
     return sums;
   }
 
-  std::vector<double> gram(const Point& point, std::span<const ClassPair> pairs,
-                           std::span<const double> centre, Arithmetic arithmetic) override {
-    return cpu_gram(rows_, shape_, point, pairs, centre, arithmetic, threads_);
+  void moments(const Point& point, Arithmetic arithmetic, double* out) override {
+    sweeper_.run(shape_, rows_, feature_rows(),
+                 moments_sweep(shape_, rows_, features(), point, arithmetic, out));
   }
 
-  std::vector<double> gram_diagonal(const Point& point, std::span<const double> centre) override {
-    return cpu_gram_diagonal(rows_, shape_, point, centre, threads_);
+  void gram(const GramRequest& request, double* out) override {
+    cpu_gram(shape_, rows_, feature_rows(), request, threads_, out);
   }
 
-  LeadRange lead_range(std::span<const double> direction) override {
+  void hessian_products(const Point& point, const double* vectors, int count, Arithmetic arithmetic,
+                        double* out) override {
+    sweeper_.run(shape_, rows_, rows_,
+                 hessian_sweep(shape_, rows_, point, vectors, count, arithmetic, out));
+  }
+
+  DualSums dual_move(const DualMove& move, Arithmetic arithmetic, double* out) override {
+    std::array<double, 2> sums{};
+    sweeper_.run(shape_, rows_, rows_, dual_sweep(shape_, rows_, move, arithmetic, out, sums));
+    return {sums[0], sums[1]};
+  }
+
+  LeadRange lead_range(const double* direction, Leads leads) override {
     std::vector<LeadRange> ranges(thread_count(threads_));
-    each_block(direction, [&](RowBlock& block, RowRange range, int thread) {
-      block.take_margins(range, false);
+    const int outputs = shape_.outputs(), skipped = shape_.classes - outputs;
+    const auto visit = [&](const MarginBlock& block, int thread) {
+      const auto margin = [&](int k, std::int64_t r) {
+        return k < skipped ? 0 : block.line(k - skipped)[r];
+      };
+      std::vector<double> sizes(shape_.classes, 0.5);
       LeadRange found;
-      for (std::int64_t r = 0; r < range.count; ++r) {
-        if (rows_.weight(range.first + r) == 0) continue;
-        const int own = rows_.data.labels[range.first + r];
-        for (int other = 0; other + 1 < shape_.classes; ++other) {
-          const double lead = block.margin(own, r) - block.margin(other + (other >= own), r);
+      for (std::int64_t r = 0, i = block.rows.first; r < block.rows.count; ++r, ++i) {
+        if (rows_.weight(i) == 0) continue;
+        if (leads == Leads::relative) term_sizes(i, direction, sizes);
+        const int own = rows_.data.labels[i];
+        for (int other = 0; other < shape_.classes; ++other) {
+          if (other == own) continue;
+          const double size = sizes[own] + sizes[other];
+          const double lead = size > 0 ? (margin(own, r) - margin(other, r)) / size : 0;
           found += {lead, lead};
         }
       }
       ranges[thread] += found;
-    });
+    };
+    for_each_margins(direction, outputs, Arithmetic::float64, visit);
     LeadRange total;
     for (const LeadRange& range : ranges) total += range;
     return total;
@@ -151,29 +165,69 @@ class CpuBackend final : public HostBackend {
   void predict(std::span<const double> theta, Prediction what, double* out) override {
     const int classes = shape_.classes;
     const int width = what == Prediction::margins ? shape_.outputs() : classes;
-    each_block(theta, [&](RowBlock& block, RowRange range, int /*thread*/) {
-      what == Prediction::margins ? block.take_margins(range, true)
-                                  : block.take_probabilities(range);
-      double* to = out + range.first * width;
-      for (std::int64_t r = 0; r < range.count; ++r) {
+    const auto visit = [&](const MarginBlock& margins, int /*thread*/) {
+      RowBlock block(rows_);
+      what == Prediction::margins ? block.read_margins(margins) : block.read_probabilities(margins);
+      double* to = out + margins.rows.first * width;
+      for (std::int64_t r = 0; r < margins.rows.count; ++r) {
         for (int k = classes - width; k < classes; ++k) {
           *to++ = what == Prediction::margins         ? block.margin(k, r)
-                  : what == Prediction::probabilities ? block.probability(k, r)
+                  : what == Prediction::probabilities ? block.probabilities(k)[r]
                                                       : block.log_probability(k, r);
         }
       }
-    });
+    };
+    for_each_margins(theta.data(), shape_.outputs(), Arithmetic::float64, visit);
   }
 
  private:
+  // Each tile of rows stays in the L1 cache from its margins to its part of the gradient.
+  void fused_pass(const Sweep& sweep, std::span<const int> held_out) {
+    const simd::Coefficients coefficients(rows_.data.x, sweep.inputs, sweep.arithmetic);
+    const std::int64_t width = coefficients.size + coefficients.lines + std::ssize(sweep.scalars);
+    const std::int64_t parts = count_pass_parts(shape_, width, coefficients.lines);
+    const double* sums =
+        sum_parts(shape_.rows, parts, width, threads_, memory_, [&](RowRange part, double* to) {
+          simd::add_pass(rows_, part, coefficients, held_out, to);
+        });
+    sweep.deliver(coefficients, sums);
+  }
+
   template <class Visit>
-  void each_block(std::span<const double> theta, const Visit& visit) const {
-    const simd::Coefficients coefficients(shape_, std::array{theta.data()}, Arithmetic::float64);
-    const std::int64_t parts = count_parts(shape_, 0, 2);
+  void for_each_margins(const double* lines, int count, Arithmetic arithmetic,
+                        const Visit& visit) const {
+    const simd::Coefficients coefficients(rows_.data.x, lines_of(lines, count, shape_.columns + 1),
+                                          arithmetic);
+    const std::int64_t parts = count_pass_parts(shape_, 0, count + 4);
     parallel_for(parts, threads_, [&](std::int64_t part, int thread) {
-      RowBlock block(rows_, coefficients);
-      for_each_block(share(shape_.rows, part, parts), 4 * RowBlock::kRows,
-                     [&](RowRange range) { visit(block, range, thread); });
+      const RowRange rows = share(shape_.rows, part, parts);
+      const std::int64_t stride = std::min<std::int64_t>(rows.count, count < 8 ? 2016 : 480);
+      Buffer<double> z(count * stride);
+      for_each_block(rows, stride, [&](RowRange range) {
+        simd::margins(rows_, range, coefficients, z.data(), stride);
+        visit(MarginBlock{range, z.data(), stride}, thread);
+      });
+    });
+  }
+
+  // For each class, the sum of the sizes of the terms of a row's margin.
+  void term_sizes(std::int64_t i, const double* direction, std::span<double> sizes) const {
+    sizes[0] = 0;
+    for (double& size : sizes.last(shape_.outputs())) {
+      size = std::abs(direction[shape_.columns]);
+      rows_.for_each_value(i,
+                           [&](std::int64_t j, double x) { size += std::abs(x * direction[j]); });
+      direction += shape_.columns + 1;
+    }
+  }
+
+  void write_features(const double* lines, int count, Arithmetic arithmetic,
+                      float* out) const override {
+    for_each_margins(lines, count, arithmetic, [&](const MarginBlock& block, int /*thread*/) {
+      float* to = out + block.rows.first * count;
+      for (std::int64_t r = 0; r < block.rows.count; ++r) {
+        for (int k = 0; k < count; ++k) *to++ = static_cast<float>(block.line(k)[r]);
+      }
     });
   }
 
@@ -231,6 +285,7 @@ class CpuBackend final : public HostBackend {
   std::unique_ptr<HostBackend> make_empty() const override { return make_cpu_backend(threads_); }
 
   Buffer<double> memory_;  // for the parts' sums, kept from pass to pass
+  Sweeper sweeper_;
 };
 
 }  // namespace

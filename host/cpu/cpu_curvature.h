@@ -1,16 +1,18 @@
-// Backend::gram() and Backend::gram_diagonal() on the CPU.
+// Backend's operations on the Hessian, as sweeps.
 #pragma once
 
-#include "host/backend/backend.h"
-#include "host/cpu/host_rows.h"
+#include "host/cpu/sweep.h"
 
 namespace lrgpu {
 
-std::vector<double> cpu_gram(const HostRows& rows, const Shape& shape, const Point& point,
-                             std::span<const ClassPair> pairs, std::span<const double> centre,
-                             Arithmetic arithmetic, int threads);
+Sweep moments_sweep(const Shape& shape, const HostRows& rows, std::int64_t features,
+                    const Point& point, Arithmetic arithmetic, double* out);
 
-std::vector<double> cpu_gram_diagonal(const HostRows& rows, const Shape& shape, const Point& point,
-                                      std::span<const double> centre, int threads);
+Sweep hessian_sweep(const Shape& shape, const HostRows& rows, const Point& point,
+                    const double* vectors, int count, Arithmetic arithmetic, double* out);
+
+// Its two scalars are those of DualSums.
+Sweep dual_sweep(const Shape& shape, const HostRows& rows, const DualMove& move,
+                 Arithmetic arithmetic, double* out, std::span<double, 2> sums);
 
 }  // namespace lrgpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/data/column_subset.h"
 #include "host/support/memory.h"
 
 namespace lrgpu {
@@ -91,8 +92,7 @@ std::unique_ptr<Backend> HostBackend::subset(std::span<const Chosen> chosen) con
     if (shape.has_offsets) {
       std::copy_n(from.offsets + row * outputs, outputs, to.offsets + i * outputs);
     }
-    shape.entries +=
-        shape.sparse ? from.x.row_starts[number + 1] - from.x.row_starts[number] : shape.columns;
+    shape.entries += rows_.size(row);
   }
   part->rows_ = {part->owned_.in_memory(), part->index_.data()};
   part->rows_.data.x = from.x;
@@ -108,6 +108,36 @@ std::unique_ptr<Backend> HostBackend::pick(std::span<const std::int64_t> rows) {
 
 std::unique_ptr<Backend> HostBackend::sample(const SampleRule& rule) {
   return subset(choose(rule));
+}
+
+std::unique_ptr<HostBackend> HostBackend::twin() const {
+  std::unique_ptr<HostBackend> twin = make_empty();
+  twin->shape_ = shape_;
+  twin->rows_ = rows_;
+  return twin;
+}
+
+std::unique_ptr<Backend> HostBackend::select(std::span<const std::int64_t> columns) {
+  std::unique_ptr<HostBackend> part = twin();
+  try {
+    copy_columns(rows_.data.x, rows_.index, shape_.rows, columns, part->owned_, threads_);
+  } catch (const MemoryError&) {
+    return nullptr;
+  }
+  part->shape_.columns = std::ssize(columns);
+  part->shape_.entries = part->owned_.shape().entries;
+  part->rows_.data.x = part->owned_.in_memory().x;
+  part->rows_.index = nullptr;
+  return part;
+}
+
+std::unique_ptr<Backend> HostBackend::project(const double* lines, int count,
+                                              Arithmetic arithmetic) {
+  std::unique_ptr<HostBackend> part = twin();
+  part->owned_.resize({.rows = shape_.rows, .columns = count, .has_labels = false});
+  write_features(lines, count, arithmetic, static_cast<float*>(part->owned_.arrays().values));
+  part->projected_ = {part->owned_.in_memory()};
+  return part;
 }
 
 void HostBackend::append_sample(const SampleRule& rule, RowBuffer& out) {

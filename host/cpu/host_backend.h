@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,9 +16,12 @@ class HostBackend : public ResidentBackend {
   explicit HostBackend(int threads) : threads_(threads) {}
 
   Shape shape() const final { return shape_; }
+  std::int64_t features() const final { return feature_rows().data.x.columns; }
   void load(const RowSource& source, RowRange rows) final;
   std::unique_ptr<Backend> pick(std::span<const std::int64_t> rows) final;
   std::unique_ptr<Backend> sample(const SampleRule& rule) final;
+  std::unique_ptr<Backend> select(std::span<const std::int64_t> columns) final;
+  std::unique_ptr<Backend> project(const double* lines, int count, Arithmetic arithmetic) final;
   void append_sample(const SampleRule& rule, RowBuffer& out) final;
 
  protected:
@@ -29,6 +33,12 @@ class HostBackend : public ResidentBackend {
   // The rows that the rule keeps, ascending.
   virtual std::vector<Chosen> choose(const SampleRule& rule) const = 0;
   virtual std::unique_ptr<HostBackend> make_empty() const = 0;
+  // Each row's margins for those lines, without offsets.
+  virtual void write_features(const double* lines, int count, Arithmetic arithmetic,
+                              float* out) const = 0;
+
+  // What moments() and gram() see.
+  const HostRows& feature_rows() const { return projected_ ? *projected_ : rows_; }
 
   int threads_;
   Shape shape_;
@@ -36,9 +46,12 @@ class HostBackend : public ResidentBackend {
 
  private:
   std::unique_ptr<Backend> subset(std::span<const Chosen> chosen) const;
+  // With these rows' arrays, and a matrix of its own still to be filled.
+  std::unique_ptr<HostBackend> twin() const;
 
   RowBuffer owned_;  // the arrays that could not be used where they lay
   std::vector<std::int64_t> index_;
+  std::optional<HostRows> projected_;
 };
 
 std::unique_ptr<HostBackend> make_cpu_backend(int threads);

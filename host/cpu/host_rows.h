@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "lrgpu/data.h"
+#include "host/data/rows.h"
 
 namespace lrgpu {
 
@@ -24,6 +24,15 @@ struct HostRows {
     return data.folds != nullptr && data.folds[i] == fold;
   }
 
+  double training_weight(std::int64_t i, int held_out) const {
+    return in_fold(i, held_out) ? 0 : weight(i);
+  }
+  // The number of stored values.
+  std::int64_t size(std::int64_t i) const {
+    if (!data.x.sparse()) return data.x.columns;
+    return data.x.row_starts[number(i) + 1] - data.x.row_starts[number(i)];
+  }
+
   template <class T>
   const T* dense(std::int64_t i) const {
     return static_cast<const T*>(data.x.values) + number(i) * data.x.row_stride;
@@ -34,6 +43,20 @@ struct HostRows {
     const std::int64_t* start = data.x.row_starts + number(i);
     return {static_cast<const T*>(data.x.values) + start[0], data.x.column_indices + start[0],
             start[1] - start[0]};
+  }
+
+  // Calls visit(column, value) for each stored value of a row. It is plain, not fast.
+  template <class Visit>
+  void for_each_value(std::int64_t i, const Visit& visit) const {
+    with_element(data.x.element, [&]<class T>(T) {
+      if (data.x.sparse()) {
+        const SparseRow<T> row = sparse<T>(i);
+        for (std::int64_t e = 0; e < row.size; ++e) visit(row.columns[e], row.values[e]);
+      } else {
+        const T* row = dense<T>(i);
+        for (std::int64_t j = 0; j < data.x.columns; ++j) visit(j, row[j]);
+      }
+    });
   }
 };
 

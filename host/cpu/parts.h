@@ -18,13 +18,18 @@ inline std::int64_t count_parts(const Shape& shape, std::int64_t width, double w
   constexpr std::int64_t kMostParts = 256;
   const auto bytes = static_cast<double>(shape.matrix_bytes() + 16 * shape.rows);
   // The parts' sums have to be cleared and added up, and they take memory.
-  const double affordable = std::max(bytes / 16, std::min(bytes * work_per_byte / 16, 8e6)) /
+  const double affordable = std::max(bytes / 16, std::min(bytes * work_per_byte / 16, 32e6)) /
                             static_cast<double>(8 * width + 1);
   const auto parts = static_cast<std::int64_t>(
       std::min({bytes * work_per_byte / kLeastWork, affordable, static_cast<double>(shape.rows)}));
   // A power of two divides evenly among the usual numbers of threads.
   return static_cast<std::int64_t>(
       std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(parts, 1, kMostParts)));
+}
+
+// For a pass with that many lines of products. A byte of sparse rows takes four times as long.
+inline std::int64_t count_pass_parts(const Shape& shape, std::int64_t width, std::int64_t lines) {
+  return count_parts(shape, width, (shape.sparse ? 3 : 1) * (1 + lines / 4.0));
 }
 
 // Runs add(rows, sums) on each part with its own zeroed sums, and leaves their total at the start

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "host/cpu/host_backend.h"
+#include "host/data/column_subset.h"
 
 namespace lrgpu {
 namespace {
@@ -40,11 +41,11 @@ class ReferenceBackend final : public HostBackend {
   std::string kernel_name() const override { return "loops"; }
 
   LabelSums label_sums() override {
-    LabelSums sums{std::vector<double>(shape_.classes),
-                   std::vector<double>(shape_.has_folds ? kMostFolds + 1 : 0)};
+    LabelSums sums = LabelSums::zeros(shape_);
     for (std::int64_t i = 0; i < shape_.rows; ++i) {
       sums.class_weights[label(i)] += rows_.weight(i);
-      if (shape_.has_folds) sums.fold_weights[rows_.data.folds[i]] += rows_.weight(i);
+      if (shape_.has_folds)
+        sums.fold_weights[rows_.data.folds[i] * shape_.classes + label(i)] += rows_.weight(i);
     }
     return sums;
   }
@@ -66,7 +67,8 @@ class ReferenceBackend final : public HostBackend {
           const int k = class_of(output);
           const double residual = k == label(i) ? std::expm1(log_p[k]) : std::exp(log_p[k]);
           ExactSum* line = &gradient[output * side()];
-          each_value(i, [&](std::int64_t j, double x) { line[j].add(weight * residual * x); });
+          rows_.for_each_value(
+              i, [&](std::int64_t j, double x) { line[j].add(weight * residual * x); });
           line[shape_.columns].add(weight * residual);
         }
       }
@@ -80,7 +82,7 @@ class ReferenceBackend final : public HostBackend {
     ColumnSums sums = ColumnSums::zeros(shape_);
     for (std::int64_t i = 0; i < shape_.rows; ++i) {
       const double weight = rows_.weight(i);
-      each_value(i, [&](std::int64_t j, double x) {
+      rows_.for_each_value(i, [&](std::int64_t j, double x) {
         if (x == 0) return;
         sums.weights[j] += weight;
         sums.deviations[j] += weight * (x - centre[j]);
@@ -93,64 +95,96 @@ class ReferenceBackend final : public HostBackend {
     return sums;
   }
 
-  std::vector<double> gram(const Point& point, std::span<const ClassPair> pairs,
-                           std::span<const double> centre, Arithmetic /*arithmetic*/) override {
+  void moments(const Point& point, Arithmetic /*arithmetic*/, double* out) override {
+    const std::int64_t outputs = point.outputs(shape_), line = features() + 1;
+    std::fill_n(out, 2 * outputs * line, 0);
+    for (std::int64_t i = 0; i < shape_.rows; ++i) {
+      const std::vector<double> c = curvature(i, point);
+      for (int k = 0; k < outputs; ++k) {
+        const auto add = [&](std::int64_t j, double x) {
+          out[k * line + j] += c[k * outputs + k] * x;
+          out[(outputs + k) * line + j] += c[k * outputs + k] * x * x;
+        };
+        feature_rows().for_each_value(i, add);
+        add(features(), 1);
+      }
+    }
+  }
+
+  void gram(const GramRequest& request, double* out) override {
     constexpr std::int64_t kBlockRows = 256;  // two levels of sums keep rounding small
-    std::vector<double> total(pairs.size() * side() * side()), block(total);
+    const std::int64_t outputs = request.point.outputs(shape_), size = request.size(shape_);
+    const std::vector<std::int32_t> positions = column_positions(request.columns, features());
+    std::vector<double> block(size), u(request.side(), 1);
+    std::fill_n(out, size, 0);
     for (std::int64_t i = 0; i < shape_.rows; ++i) {
-      const std::vector<double> u = centred(i, centre);
-      const std::vector<double> log_p =
-          log_probabilities(margins(i, point.theta.data(), point.with_offsets));
-      double* line = block.data();
-      for (const ClassPair& pair : pairs) {
-        const double h = curvature(i, point, log_p, pair);
-        for (std::int64_t a = 0; a < side(); ++a, line += side()) {
-          const double factor = h * u[a];
-          for (std::int64_t b = 0; b <= a; ++b) line[b] += factor * u[b];
-        }
-      }
+      std::ranges::transform(request.centre, u.begin(), std::negate());
+      feature_rows().for_each_value(i, [&](std::int64_t j, double x) {
+        if (positions[j] >= 0) u[positions[j]] += x;
+      });
+      add_gram_row(curvature(i, request.point), outputs, request.coupled, u, block.data());
       if ((i + 1) % kBlockRows != 0 && i + 1 != shape_.rows) continue;
-      for (std::size_t at = 0; at < total.size(); ++at) total[at] += std::exchange(block[at], 0);
+      for (std::int64_t at = 0; at < size; ++at) out[at] += std::exchange(block[at], 0);
     }
-    for (std::size_t first = 0; first < total.size(); first += side() * side()) {
-      for (std::int64_t a = 0; a < side(); ++a) {
-        for (std::int64_t b = 0; b < a; ++b) {
-          total[first + b * side() + a] = total[first + a * side() + b];
-        }
-      }
-    }
-    return total;
   }
 
-  std::vector<double> gram_diagonal(const Point& point, std::span<const double> centre) override {
-    std::vector<double> diagonal(shape_.parameters()), on_values(diagonal);
+  void hessian_products(const Point& point, const double* vectors, int count,
+                        Arithmetic /*arithmetic*/, double* out) override {
+    const std::int64_t outputs = point.outputs(shape_), size = outputs * side();
+    std::fill_n(out, count * size, 0);
     for (std::int64_t i = 0; i < shape_.rows; ++i) {
-      const std::vector<double> log_p = log_probabilities(margins(i, point.theta.data(), true));
-      for (int k = 0; k < shape_.outputs(); ++k) {
-        const double h = curvature(i, point, log_p, {k, k});
-        each_value(i, [&](std::int64_t j, double x) {
-          diagonal[k * side() + j] += h * (x - centre[j]) * (x - centre[j]);
-          on_values[k * side() + j] += h;
-        });
-        diagonal[k * side() + shape_.columns] += h;
+      const std::vector<double> c = curvature(i, point);
+      for (int v = 0; v < count; ++v) {
+        add_row(i, times_margins(i, c, outputs, vectors + v * size), out + v * size);
       }
     }
-    for (std::int64_t first = 0; first < shape_.parameters(); first += side()) {
-      for (std::int64_t j = 0; j < shape_.columns; ++j) {
-        const double on_zeros = diagonal[first + shape_.columns] - on_values[first + j];
-        diagonal[first + j] += on_zeros * centre[j] * centre[j];
-      }
-    }
-    return diagonal;
   }
 
-  LeadRange lead_range(std::span<const double> direction) override {
+  DualSums dual_move(const DualMove& move, Arithmetic /*arithmetic*/, double* out) override {
+    DualSums sums;
+    std::fill_n(out, shape_.parameters(), 0);
+    for (std::int64_t i = 0; i < shape_.rows; ++i) {
+      // Of each class: weight * delta, and weight * p.
+      std::vector<double> moved =
+          times_margins(i, curvature(i, move.anchor), shape_.outputs(), move.step);
+      if (shape_.classes == 2) moved = {-moved[0], moved[0]};
+      std::vector<double> mass = log_probabilities(margins(i, move.theta, true));
+      const auto top = std::ranges::max_element(mass) - mass.begin();
+      for (double& value : mass) value = std::exp(value) * rows_.weight(i) / move.inflation;
+      moved[top] = 0;
+      double balance = 0;
+      bool clipped = false;
+      for (int k = 0; k < shape_.classes; ++k) {
+        const double most = kMostDualMove * mass[k];
+        clipped |= std::abs(moved[k]) > most;
+        balance -= moved[k] = std::clamp(moved[k], -most, most);
+      }
+      moved[top] = balance;
+      sums.clipped_rows += clipped ? 1 : 0;
+      if (std::abs(balance) > kMostDualMove * mass[top]) sums.chi_square = HUGE_VAL;
+      for (int k = 0; k < shape_.classes; ++k) {
+        if (moved[k] != 0) sums.chi_square += moved[k] / mass[k] * moved[k];
+      }
+      add_row(i, std::span(moved).last(shape_.outputs()), out);
+    }
+    return sums;
+  }
+
+  LeadRange lead_range(const double* direction, Leads leads) override {
     LeadRange range;
     for (std::int64_t i = 0; i < shape_.rows; ++i) {
-      const std::vector<double> z = margins(i, direction.data(), false);
+      const std::vector<double> z = margins(i, direction, false);
+      std::vector<double> sizes(shape_.classes);
+      for (int output = 0; output < shape_.outputs(); ++output) {
+        const double* line = direction + output * side();
+        double& size = sizes[class_of(output)] = std::abs(line[shape_.columns]);
+        rows_.for_each_value(i, [&](std::int64_t j, double x) { size += std::abs(x * line[j]); });
+      }
       for (int k = 0; k < shape_.classes; ++k) {
         if (k == label(i) || rows_.weight(i) == 0) continue;
-        range += {z[label(i)] - z[k], z[label(i)] - z[k]};
+        const double size = leads == Leads::relative ? sizes[label(i)] + sizes[k] : 1;
+        const double lead = size > 0 ? (z[label(i)] - z[k]) / size : 0;
+        range += {lead, lead};
       }
     }
     return range;
@@ -175,13 +209,14 @@ class ReferenceBackend final : public HostBackend {
   std::vector<Chosen> choose(const SampleRule& rule) const override {
     std::vector<Chosen> chosen;
     for (std::int64_t i = 0; i < shape_.rows; ++i) {
-      const std::vector<double> u = centred(i, rule.centre);
+      std::vector<double> u = rule.centre;
+      rows_.for_each_value(i, [&](std::int64_t j, double x) { u[j] -= x; });
       double distance = 0;
       for (std::int64_t j = 0; j < shape_.columns; ++j) {
         distance += (rule.scale[j] * u[j]) * (rule.scale[j] * u[j]);
       }
       const double weight =
-          sampled_weight(rows_.weight(i), distance, rule.class_chance[label(i)],
+          sampled_weight(rows_.weight(i), distance, rule.class_chance[label(i)], rule.least_chance,
                          row_uniform(rule.seed, rule.first_row + rows_.number(i)));
       if (weight >= 0) chosen.push_back({i, weight});
     }
@@ -194,47 +229,76 @@ class ReferenceBackend final : public HostBackend {
   int label(std::int64_t i) const { return rows_.data.labels[i]; }
   int class_of(int output) const { return shape_.classes == 2 ? 1 : output; }
 
-  // Calls visit(column, value) for each stored value of a row.
-  template <class Visit>
-  void each_value(std::int64_t i, const Visit& visit) const {
-    with_element(shape_.element, [&]<class T>(T) {
-      if (shape_.sparse) {
-        const SparseRow<T> row = rows_.sparse<T>(i);
-        for (std::int64_t e = 0; e < row.size; ++e) visit(row.columns[e], row.values[e]);
-      } else {
-        const T* row = rows_.dense<T>(i);
-        for (std::int64_t j = 0; j < shape_.columns; ++j) visit(j, row[j]);
-      }
-    });
+  void write_features(const double* lines, int count, Arithmetic /*arithmetic*/,
+                      float* out) const override {
+    for (std::int64_t i = 0; i < shape_.rows; ++i) {
+      for (int k = 0; k < count; ++k) *out++ = static_cast<float>(margin(i, lines + k * side()));
+    }
+  }
+
+  double margin(std::int64_t i, const double* line) const {
+    double sum = line[shape_.columns];
+    rows_.for_each_value(i, [&](std::int64_t j, double x) { sum += x * line[j]; });
+    return sum;
   }
 
   // One a class.
   std::vector<double> margins(std::int64_t i, const double* theta, bool with_offsets) const {
     std::vector<double> z(shape_.classes);
-    for (int output = 0; output < shape_.outputs(); ++output, theta += side()) {
-      double sum = theta[shape_.columns];
-      each_value(i, [&](std::int64_t j, double x) { sum += x * theta[j]; });
+    for (int output = 0; output < shape_.outputs(); ++output) {
+      double& sum = z[class_of(output)] = margin(i, theta + output * side());
       if (with_offsets && shape_.has_offsets) {
         sum += rows_.data.offsets[i * shape_.outputs() + output];
       }
-      z[class_of(output)] = sum;
     }
     return z;
   }
 
-  std::vector<double> centred(std::int64_t i, std::span<const double> centre) const {
-    std::vector<double> u(side(), 1);
-    for (std::int64_t j = 0; j < shape_.columns; ++j) u[j] = -centre[j];
-    each_value(i, [&](std::int64_t j, double x) { u[j] += x; });
-    return u;
+  // Outputs x outputs.
+  std::vector<double> curvature(std::int64_t i, const Point& point) const {
+    const double weight = rows_.training_weight(i, point.held_out);
+    if (point.theta == nullptr) return {weight};
+    const std::vector<double> log_p = log_probabilities(margins(i, point.theta, true));
+    std::vector<double> p(log_p.size()), c;
+    std::ranges::transform(log_p, p.begin(), [](double value) { return std::exp(value); });
+    for (int k = class_of(0); k < shape_.classes; ++k) {
+      for (int l = class_of(0); l < shape_.classes; ++l) {
+        c.push_back(-weight * p[k] * (k == l ? std::expm1(log_p[l]) : p[l]));
+      }
+    }
+    return c;
   }
 
-  double curvature(std::int64_t i, const Point& point, std::span<const double> log_p,
-                   ClassPair pair) const {
-    if (rows_.in_fold(i, point.held_out)) return 0;
-    const double log_k = log_p[class_of(pair.k)], log_l = log_p[class_of(pair.l)];
-    return -rows_.weight(i) * std::exp(log_k) *
-           (pair.k == pair.l ? std::expm1(log_l) : std::exp(log_l));
+  std::vector<double> times_margins(std::int64_t i, std::span<const double> curvature,
+                                    std::int64_t outputs, const double* lines) const {
+    std::vector<double> product(outputs);
+    for (int l = 0; l < outputs; ++l) {
+      const double u = margin(i, lines + l * side());
+      for (int k = 0; k < outputs; ++k) product[k] += curvature[k * outputs + l] * u;
+    }
+    return product;
+  }
+
+  // Adds each factor times (x, 1) to its line.
+  void add_row(std::int64_t i, std::span<const double> factors, double* lines) const {
+    for (const double factor : factors) {
+      rows_.for_each_value(i, [&](std::int64_t j, double x) { lines[j] += factor * x; });
+      lines[shape_.columns] += factor;
+      lines += side();
+    }
+  }
+
+  static void add_gram_row(std::span<const double> curvature, std::int64_t outputs, bool coupled,
+                           std::span<const double> u, double* sums) {
+    const std::int64_t size = std::ssize(u), blocks = coupled ? outputs : 1;
+    for (int k = 0; k < outputs; ++k) {
+      for (std::int64_t a = 0; a < size; ++a) {
+        for (int block = 0; block < blocks; ++block, sums += size) {
+          const double factor = curvature[k * outputs + (coupled ? block : k)] * u[a];
+          for (std::int64_t b = 0; b < size && factor != 0; ++b) sums[b] += factor * u[b];
+        }
+      }
+    }
   }
 };
 

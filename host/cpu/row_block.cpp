@@ -1,65 +1,81 @@
 #include "host/cpu/row_block.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace lrgpu {
 
-void RowBlock::take_margins(RowRange range, bool with_offsets) {
-  range_ = range;
-  const int outputs = coefficients_.outputs;
-  z_.assign(classes_ * range.count, 0);
-  double* z = z_.data() + (classes_ - outputs) * range.count;
-  simd::margins(rows_, range, coefficients_, z);
-  if (!with_offsets || rows_.data.offsets == nullptr) return;
+void RowBlock::read_margins(const MarginBlock& block, std::int64_t first) {
+  z_ = {block.rows, block.line(first), block.stride};
+  if (rows_.data.offsets == nullptr) return;
+  const int outputs = outputs_for(classes_);
   for (int k = 0; k < outputs; ++k) {
-    for (std::int64_t r = 0; r < range.count; ++r) {
-      z[k * range.count + r] += rows_.data.offsets[(range.first + r) * outputs + k];
+    for (std::int64_t r = 0; r < z_.rows.count; ++r) {
+      z_.line(k)[r] += rows_.data.offsets[(z_.rows.first + r) * outputs + k];
     }
   }
 }
 
-void RowBlock::take_probabilities(RowRange range, bool with_offsets) {
-  take_margins(range, with_offsets);
-  const std::int64_t count = range.count;
-  top_.assign(z_.begin(), z_.begin() + count);
-  total_.assign(count, 0);
-  e_.resize(z_.size());
-  for (int k = 1; k < classes_; ++k) {
-    for (std::int64_t r = 0; r < count; ++r) top_[r] = std::max(top_[r], z_[k * count + r]);
-  }
-  for (int k = 0; k < classes_; ++k) {
-    for (std::int64_t r = 0; r < count; ++r) e_[k * count + r] = z_[k * count + r] - top_[r];
-  }
-  simd::exponentials(e_);
-  for (int k = 0; k < classes_; ++k) {
+// The terms 0 * z make a row's probabilities NaN if one of its margins is not finite.
+void RowBlock::read_probabilities(const MarginBlock& block, std::int64_t first) {
+  read_margins(block, first);
+  const std::int64_t count = z_.rows.count;
+  p_.resize(classes_ * count);
+  top_.assign(z_.values, z_.values + count);
+  top_class_.assign(count, 0);
+  odds_against_.assign(count, 0);
+  double *top = top_.data(), *top_class = top_class_.data(), *odds = odds_against_.data();
+  double* p = p_.data();
+
+  if (classes_ == 2) {
+    for (std::int64_t r = 0; r < count; ++r) odds[r] = -std::abs(top[r]);
+    simd::exponentials(odds_against_);
+#pragma omp simd
     for (std::int64_t r = 0; r < count; ++r) {
-      // The second term makes a row's probabilities NaN if one of its margins is not finite.
-      total_[r] += e_[k * count + r] + 0 * z_[k * count + r];
+      const double z = top[r], larger = 1 / (1 + odds[r] + 0 * z), smaller = odds[r] * larger;
+      p[r] = z >= 0 ? smaller : larger;
+      p[count + r] = z >= 0 ? larger : smaller;
+      top_class[r] = z >= 0 ? 1 : 0;
+      top[r] = z >= 0 ? z : 0;
+    }
+    return;
+  }
+
+  for (int k = 1; k < classes_; ++k) {
+    const double *z = z_.line(k), number = k;
+#pragma omp simd
+    for (std::int64_t r = 0; r < count; ++r) {
+      top_class[r] = z[r] > top[r] ? number : top_class[r];
+      top[r] = z[r] > top[r] ? z[r] : top[r];
     }
   }
-}
-
-double RowBlock::others(int k, std::int64_t r) const {
-  const double own = e_[k * range_.count + r];
-  if (own < 1) return total_[r] - own;
-  double sum = 0;  // subtracting the largest term would lose the small ones
-  for (int l = 0; l < classes_; ++l) sum += l == k ? 0 : e_[l * range_.count + r];
-  return sum;
+  for (int k = 0; k < classes_; ++k) {
+    const double *z = z_.line(k), number = k;
+    double* e = p + k * count;
+    for (std::int64_t r = 0; r < count; ++r) e[r] = z[r] - top[r];
+    simd::exponentials({e, e + count});
+#pragma omp simd
+    for (std::int64_t r = 0; r < count; ++r)
+      odds[r] += (top_class[r] == number ? 0 : e[r]) + 0 * z[r];
+  }
+  std::vector<double> scale(count);
+  for (std::int64_t r = 0; r < count; ++r) scale[r] = 1 / (1 + odds[r]);
+  for (int k = 0; k < classes_; ++k) {
+    for (std::int64_t r = 0; r < count; ++r) p[k * count + r] *= scale[r];
+  }
 }
 
 double RowBlock::log_probability(int k, std::int64_t r) const {
-  const double behind = margin(k, r) - top_[r];
-  return behind == 0 ? -std::log1p(others(k, r)) : behind - std::log(total_[r]);
+  return margin(k, r) - top_[r] - std::log1p(odds_against_[r]) + 0 * p_[r];
 }
 
-double RowBlock::curvature(ClassPair pair, std::int64_t r, int held_out) const {
-  const std::int64_t i = range_.first + r, count = range_.count;
-  if (rows_.in_fold(i, held_out)) return 0;
-  const double product = classes_ == 2      ? e_[r] * e_[count + r]
-                         : pair.k == pair.l ? e_[pair.k * count + r] * others(pair.k, r)
-                                            : -e_[pair.k * count + r] * e_[pair.l * count + r];
-  return rows_.weight(i) * product / (total_[r] * total_[r]);
+void RowBlock::curvatures(int output, const double* weights, double* out) const {
+  const int k = classes_ == 2 ? 1 : output;
+  const double *p = probabilities(k), *top_class = top_class_.data(), *odds = odds_against_.data();
+  const double number = k;
+#pragma omp simd
+  for (std::int64_t r = 0; r < z_.rows.count; ++r) {
+    out[r] = weights[r] * p[r] * (top_class[r] == number ? odds[r] * p[r] : 1 - p[r]);
+  }
 }
 
 }  // namespace lrgpu

@@ -1,38 +1,38 @@
-// Margins and probabilities of a block of rows, in float64, for the passes that need no gradient.
+// Probabilities of a block of rows, in float64, for the passes that are not the loss's.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
-#include "host/cpu/simd.h"
+#include "host/cpu/sweep.h"
 
 namespace lrgpu {
 
 class RowBlock {
  public:
-  static constexpr std::int64_t kRows = 512;
+  explicit RowBlock(const HostRows& rows) : rows_(rows), classes_(rows.data.classes) {}
 
-  RowBlock(const HostRows& rows, const simd::Coefficients& coefficients)
-      : rows_(rows), coefficients_(coefficients), classes_(rows.data.classes) {}
+  // From the block's lines `first` on, one an output, to which it adds the offsets.
+  void read_margins(const MarginBlock& block, std::int64_t first = 0);
+  void read_probabilities(const MarginBlock& block, std::int64_t first = 0);
 
-  void take_margins(RowRange range, bool with_offsets);
-  void take_probabilities(RowRange range, bool with_offsets = true);
-
-  // By class, and by position in the block.
-  double margin(int k, std::int64_t r) const { return z_[k * range_.count + r]; }
-  double probability(int k, std::int64_t r) const { return e_[k * range_.count + r] / total_[r]; }
+  // By class, and by position in the block. margin() needs the block's lines unchanged.
+  double margin(int k, std::int64_t r) const {
+    return classes_ > 2 ? z_.line(k)[r] : k == 1 ? z_.values[r] : 0;
+  }
+  const double* probabilities(int k) const { return &p_[k * z_.rows.count]; }
   double log_probability(int k, std::int64_t r) const;
-  // Times the row's weight, and zero if it is held out.
-  double curvature(ClassPair pair, std::int64_t r, int held_out) const;
+  int most_probable(std::int64_t r) const { return static_cast<int>(top_class_[r]); }
+
+  // weights * p * (1 - p) for an output. It is accurate also where p rounds to 1.
+  void curvatures(int output, const double* weights, double* out) const;
 
  private:
-  // The sum of exp(margin - largest margin) over every class but k.
-  double others(int k, std::int64_t r) const;
-
   const HostRows& rows_;
-  const simd::Coefficients& coefficients_;
   int classes_;
-  RowRange range_;
-  std::vector<double> z_, e_, top_, total_;
+  MarginBlock z_{};
+  std::vector<double> p_, top_, top_class_;
+  std::vector<double> odds_against_;  // the most probable class
 };
 
 }  // namespace lrgpu

@@ -7,6 +7,7 @@
 
 #include "host/backend/backend.h"
 #include "host/cpu/host_rows.h"
+#include "host/data/with_types.h"
 
 namespace lrgpu::simd {
 
@@ -16,30 +17,66 @@ constexpr std::int64_t padded(std::int64_t size) {
   return (size + kMostLanes - 1) / kMostLanes * kMostLanes;
 }
 
-// The outputs of one or more models, laid out for the products.
-struct Coefficients {
-  Coefficients(const Shape& shape, std::span<const double* const> thetas, Arithmetic wanted);
+// Sparse products are quickest on this many lines: a cache line of float64.
+constexpr std::int64_t kSparseGroup = 8;
+// From this many lines on, dense products are matrix products on packed tiles.
+constexpr std::int64_t kFewestPackedLines = 20;
 
-  // Where an output's coefficient stands, here and in a gradient.
-  std::int64_t at(int output, std::int64_t column) const {
-    return output * output_stride + column * column_stride;
+// How lines of coefficients, or of their gradients, are laid out for the products with x.
+struct LineLayout {
+  LineLayout() = default;
+  LineLayout(const MatrixView& x, std::int64_t lines, Arithmetic wanted);
+
+  std::int64_t at(std::int64_t line, std::int64_t column) const {
+    return line * line_stride + column * column_stride;
   }
+  // Copies or adds the first lines of `sums` to plain ones.
+  void unpack(const double* sums, std::span<double* const> out, bool add) const;
 
-  Arithmetic arithmetic;
-  int outputs;
-  std::int64_t output_stride, column_stride, size;
-  Buffer<std::byte> values;  // `size` numbers of the arithmetic's type
-  std::vector<double> intercepts;
+  Arithmetic arithmetic = Arithmetic::float64;
+  int lines = 0;
+  std::int64_t columns = 0, line_stride = 0, column_stride = 0, size = 0;
 };
 
-// What a pass adds up: coefficients.size gradients, then one an output for the intercepts, then
+// The outputs of one or more models, in that layout.
+struct Coefficients : LineLayout {
+  Coefficients() = default;
+  Coefficients(const MatrixView& x, std::span<const double* const> plain, Arithmetic wanted) {
+    assign({x, std::ssize(plain), wanted}, plain);
+  }
+
+  // Lines that `plain` lacks are zero. Those that it has must outlive this.
+  void assign(const LineLayout& layout, std::span<const double* const> plain);
+
+  const void* values = nullptr;  // `size` numbers of the arithmetic's type
+  std::vector<double> intercepts;
+
+ private:
+  Buffer<std::byte> memory_;
+};
+
+// What a pass adds up: coefficients.size gradients, then one a line for the intercepts, then
 // kScores a model.
-enum ScoreSlot { kTrainedLoss, kTrainedErrors, kHeldLoss, kHeldErrors, kScores };
 void add_pass(const HostRows& rows, RowRange range, const Coefficients& coefficients,
               std::span<const int> held_out, double* sums);
 
-// Row i's margin for an output goes to z[output * range.count + i]. Offsets are left out.
-void margins(const HostRows& rows, RowRange range, const Coefficients& coefficients, double* z);
+// The same in three steps, each with a line of values for each output, `stride` apart.
+// The margins, without offsets.
+void margins(const HostRows& rows, RowRange range, const Coefficients& coefficients, double* z,
+             std::int64_t stride);
+// Turns margins into weighted residuals, and adds to kScores sums a model.
+void residuals(const HostRows& rows, RowRange range, std::span<const int> held_out, double* z,
+               std::int64_t stride, double* scores);
+// Adds X^T * factors to layout.size sums.
+void add_transposed(const HostRows& rows, RowRange range, const LineLayout& layout,
+                    const double* factors, std::int64_t stride, double* sums);
+
+// How many rows those steps should take at a time, so that the rows stay in cache between them.
+inline std::int64_t block_rows(const Shape& shape, std::int64_t lines) {
+  const std::int64_t row_bytes = shape.matrix_bytes() / (shape.rows + 1) + 1;
+  if (lines >= kFewestPackedLines) return 384;
+  return std::clamp<std::int64_t>((256 << 10) / row_bytes / 16 * 16, 32, 1024);
+}
 
 // values = exp(values), for values that are not positive.
 void exponentials(std::span<double> values);
@@ -61,7 +98,8 @@ class Panels {
  public:
   Panels(Arithmetic arithmetic, std::int64_t columns, std::int64_t most_rows);
 
-  // Row `at` of U becomes factors[0] * (x - centre, 1) for the first row of the range, and so on.
+  // Row `at` of U becomes factors[0] * (x - centre, 1) for the first of these dense rows, and so
+  // on. If U is only as wide as they are, there is no 1.
   void pack(const HostRows& rows, RowRange range, std::span<const double> centre,
             const double* factors, std::int64_t at);
   // Row `at` of U becomes `values`. Only for float64.
@@ -83,8 +121,13 @@ class Panels {
   Layout layout_;
 };
 
-// row -= sum over t < count of factors[t * stride] * rows[t * stride + ...], on `size` entries.
-void subtract_rows(double* row, std::int64_t size, const double* rows, const double* factors,
-                   std::int64_t count, std::int64_t stride);
+// Over a range of the lines' entries: out[t] = line t's product with x.
+void dots(const Lines& lines, RowRange range, const double* x, double* out);
+// Over that range: out += sign * the sum of the lines, each times its weight.
+void add_lines(double* out, const Lines& lines, RowRange range, const double* weights,
+               std::int64_t weight_stride = 1, double sign = 1);
+// Adds some columns of a * b to those of the grid `out`.
+void add_product(double* out, Grid grid, RowRange columns, std::int64_t depth, MatrixOperand a,
+                 MatrixOperand b);
 
 }  // namespace lrgpu::simd

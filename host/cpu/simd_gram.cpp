@@ -7,7 +7,7 @@
 #define HWY_TARGET_INCLUDE "host/cpu/simd_gram.cpp"
 #include <hwy/foreach_target.h>
 
-#include "host/cpu/simd_vector-inl.h"
+#include "host/cpu/simd_multiply-inl.h"
 #include "host/support/parallel.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,12 +15,6 @@ namespace lrgpu::simd::HWY_NAMESPACE {
 namespace {
 
 using Layout = Panels::Layout;
-
-template <class A>
-constexpr int kWidth = 3 * kLanes<A>;
-// Rows of the product computed at once: 24 sums in 32 registers, or 12 in 16.
-template <class A>
-constexpr int kHeight = std::min(kLanes<A>, kHas32Registers ? 8 : 4);
 
 template <class A>
 A* address(const Layout& u, std::int64_t row, std::int64_t column) {
@@ -55,49 +49,12 @@ void pack_rows_as(const Layout& u, const HostRows& rows, RowRange range,
   const std::int64_t columns = rows.data.x.columns;
   std::vector<A> centres(padded(columns + 1));
   std::ranges::copy(centre, centres.begin());
-  std::vector<T> scattered(rows.data.x.sparse() ? columns + 1 : 0);
   for (std::int64_t r = 0; r < range.count; ++r) {
     const std::int64_t i = range.first + r;
     const auto factor = static_cast<A>(factors[r]);
-    if (scattered.empty()) {
-      const T* next = rows.dense<T>(std::min(i + kAheadRows, range.end() - 1));
-      pack_row(u, at + r, rows.dense<T>(i), next, columns, centres.data(), factor);
-    } else {
-      const SparseRow<T> row = rows.sparse<T>(i);
-      for (std::int64_t e = 0; e < row.size; ++e) scattered[row.columns[e]] = row.values[e];
-      pack_row(u, at + r, scattered.data(), scattered.data(), columns, centres.data(), factor);
-      for (std::int64_t e = 0; e < row.size; ++e) scattered[row.columns[e]] = 0;
-    }
-    *address<A>(u, at + r, columns) = factor;
-  }
-}
-
-template <class A, int Vectors>
-HWY_NOINLINE void add_block(const A* left, const A* right, std::int64_t rows, double sign,
-                            double* matrix, std::int64_t stride) {
-  constexpr int kN = kLanes<A>;
-  Vec<A> sum[kHeight<A>][Vectors], x[Vectors];
-  LRGPU_UNROLL for (int i = 0; i < kHeight<A>; ++i) {
-    LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) sum[i][v] = splat<A>(0);
-    for (int j = 0; j < Vectors * kN; j += 8) __builtin_prefetch(matrix + i * stride + j);
-  }
-  for (std::int64_t t = 0; t < rows; ++t, left += kWidth<A>, right += kWidth<A>) {
-    LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) x[v] = load<A>(right + v * kN);
-    LRGPU_UNROLL for (int i = 0; i < kHeight<A>; ++i) {
-      const Vec<A> factor = splat(left[i]);
-      LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) sum[i][v] =
-          hn::MulAdd(factor, x[v], sum[i][v]);
-    }
-  }
-  alignas(64) A block[kHeight<A>][Vectors * kN];
-  LRGPU_UNROLL for (int i = 0; i < kHeight<A>; ++i) {
-    LRGPU_UNROLL for (int v = 0; v < Vectors; ++v) store(sum[i][v], &block[i][v * kN]);
-  }
-  for (int i = 0; i < kHeight<A>; ++i, matrix += stride) {
-    for (int j = 0; j < Vectors * kN; j += kLanes<double>) {
-      store(hn::MulAdd(splat(sign), load<double>(&block[i][j]), load<double>(matrix + j)),
-            matrix + j);
-    }
+    const T* next = rows.dense<T>(std::min(i + kAheadRows, range.end() - 1));
+    pack_row(u, at + r, rows.dense<T>(i), next, columns, centres.data(), factor);
+    if (columns < u.columns) *address<A>(u, at + r, columns) = factor;
   }
 }
 
@@ -110,11 +67,9 @@ void add_band(const Layout& u, std::int64_t panel, std::int64_t rows, double sig
   for (std::int64_t start = top; start < u.columns; start += kWidth<A>) {
     const std::int64_t end = std::min(start + kWidth<A>, u.columns);
     for (std::int64_t i = top; i < bottom; i += kHeight<A>) {
-      const std::int64_t j = std::max(start, i / kN * kN), vectors = (end - j + kN - 1) / kN;
-      const auto add = vectors == 3   ? add_block<A, 3>
-                       : vectors == 2 ? add_block<A, 2>
-                                      : add_block<A, 1>;
-      add(address<A>(u, 0, i), address<A>(u, 0, j), rows, sign, matrix + i * stride + j, stride);
+      const std::int64_t j = std::max(start, i / kN * kN);
+      multiply_panel<A>({address<A>(u, 0, i), 1, kWidth<A>}, kHeight<A>, address<A>(u, 0, j), rows,
+                        end - j, sign, matrix + i * stride + j, stride);
     }
   }
 }
@@ -142,27 +97,6 @@ void add_panel(const Layout& u, std::int64_t panel, std::int64_t rows, double si
                [&]<class A>(A) { add_band<A>(u, panel, rows, sign, matrix, stride); });
 }
 
-void subtract_rows(double* row, std::int64_t size, const double* rows, const double* factors,
-                   std::int64_t count, std::int64_t stride) {
-  constexpr int kN = kLanes<double>, kVectors = 4;
-  std::int64_t j = 0;
-  for (; j + kVectors * kN <= size; j += kVectors * kN) {
-    Vec<double> sum[kVectors];
-    LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) sum[v] = load<double>(row + j + v * kN);
-    for (std::int64_t t = 0; t < count; ++t) {
-      const Vec<double> factor = splat(factors[t * stride]);
-      LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sum[v] = hn::NegMulAdd(factor, load<double>(rows + t * stride + j + v * kN), sum[v]);
-      }
-    }
-    LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) store(sum[v], row + j + v * kN);
-  }
-  for (std::int64_t t = 0; t < count; ++t) {
-    const double factor = factors[t * stride];
-    for (std::int64_t k = j; k < size; ++k) row[k] -= factor * rows[t * stride + k];
-  }
-}
-
 }  // namespace lrgpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -173,7 +107,6 @@ HWY_EXPORT(panel_width);
 HWY_EXPORT(pack_rows);
 HWY_EXPORT(pack_values);
 HWY_EXPORT(add_panel);
-HWY_EXPORT(subtract_rows);
 
 // An odd number of rows keeps the panels out of each other's cache sets.
 Panels::Panels(Arithmetic arithmetic, std::int64_t columns, std::int64_t most_rows)
@@ -194,14 +127,10 @@ void Panels::pack(const double* values, std::int64_t at) {
 void Panels::add_product(std::int64_t rows, double sign, double* matrix, std::int64_t stride,
                          int threads) const {
   const std::int64_t panels = (layout_.columns + layout_.width - 1) / layout_.width;
-  parallel_for(panels, threads, [&](std::int64_t panel, int /*thread*/) {
-    HWY_DYNAMIC_DISPATCH(add_panel)(layout_, panel, rows, sign, matrix, stride);
-  });
-}
-
-void subtract_rows(double* row, std::int64_t size, const double* rows, const double* factors,
-                   std::int64_t count, std::int64_t stride) {
-  HWY_DYNAMIC_DISPATCH(subtract_rows)(row, size, rows, factors, count, stride);
+  parallel_for(panels, layout_.columns > 128 ? threads : 1,
+               [&](std::int64_t panel, int /*thread*/) {
+                 HWY_DYNAMIC_DISPATCH(add_panel)(layout_, panel, rows, sign, matrix, stride);
+               });
 }
 
 }  // namespace lrgpu::simd

@@ -43,12 +43,12 @@ HWY_INLINE Vec<A> twice_atanh(Vec<A> s) {
 template <class A>
 class TileLoss {
  public:
-  TileLoss(const DataView& data, const Coefficients& coefficients, std::span<const int> held_out)
+  TileLoss(const DataView& data, std::span<const double> intercepts, std::span<const int> held_out)
       : data_(data),
-        intercepts_(coefficients.intercepts),
+        intercepts_(intercepts),
         held_out_(held_out),
         outputs_(outputs_for(data.classes)),
-        sums_((coefficients.outputs + kScores * held_out.size()) * kN) {
+        sums_((intercepts.size() + kScores * held_out.size()) * kN) {
     std::ranges::fill(weights_, 1);
   }
 

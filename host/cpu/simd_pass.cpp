@@ -23,9 +23,9 @@ template <class Products, class A>
 void run_pass(const HostRows& rows, RowRange range, const Coefficients& coefficients,
               std::span<const int> held_out, double* sums) {
   constexpr bool kNarrow = std::is_same_v<A, float>;
-  Products products(rows, range, coefficients);
-  TileLoss<A> loss(rows.data, coefficients, held_out);
-  Buffer<A> z = zeros<A>(coefficients.outputs * kTileRows);
+  Products products(rows, range, coefficients, coefficients.values);
+  TileLoss<A> loss(rows.data, coefficients.intercepts, held_out);
+  Buffer<A> z = zeros<A>(coefficients.lines * kTileRows);
   Buffer<A> narrow = zeros<A>(kNarrow ? coefficients.size : 0);
   A* gradient = kNarrow ? narrow.data() : reinterpret_cast<A*>(sums);
 
@@ -50,27 +50,50 @@ void run_pass(const HostRows& rows, RowRange range, const Coefficients& coeffici
 
 template <class Products, class A>
 void run_margins(const HostRows& rows, RowRange range, const Coefficients& coefficients,
-                 double* out) {
-  Products products(rows, range, coefficients);
-  Buffer<A> z = zeros<A>(coefficients.outputs * kTileRows);
+                 double* out, std::int64_t stride) {
+  Products products(rows, range, coefficients, coefficients.values);
+  Buffer<A> z = zeros<A>(coefficients.lines * kTileRows);
   for (std::int64_t done = 0; done < range.count; done += products.most_rows) {
     const int count = std::min<std::int64_t>(products.most_rows, range.count - done);
     products.move_to(range.first + done, count, false);
     products.margins(z.data());
-    for (int k = 0; k < coefficients.outputs; ++k) {
+    for (int k = 0; k < coefficients.lines; ++k) {
       const double intercept = coefficients.intercepts[k];
-      double* to = out + k * range.count + done;
+      double* to = out + k * stride + done;
       for (int r = 0; r < count; ++r) to[r] = z[k * kTileRows + r] + intercept;
     }
   }
 }
 
+template <class Products, class A>
+void run_transposed(const HostRows& rows, RowRange range, const LineLayout& layout,
+                    const double* factors, std::int64_t stride, double* sums) {
+  constexpr bool kNarrow = std::is_same_v<A, float>;
+  constexpr double kLeastFactor = kNarrow ? 1e-30 : 0;  // subnormal products are slow
+  Products products(rows, range, layout, nullptr);
+  Buffer<A> z = zeros<A>(layout.lines * kTileRows), narrow = zeros<A>(kNarrow ? layout.size : 0);
+  for (std::int64_t done = 0; done < range.count; done += products.most_rows) {
+    const int count = std::min<std::int64_t>(products.most_rows, range.count - done);
+    for (int k = 0; k < layout.lines; ++k) {
+      const double* from = factors + k * stride + done;
+      A* to = &z[k * kTileRows];
+      for (int r = 0; r < count; ++r) to[r] = std::abs(from[r]) < kLeastFactor ? 0 : from[r];
+      if (count % 2 != 0) to[count] = 0;  // rows go in pairs
+    }
+    products.move_to(range.first + done, count, true);
+    products.add_gradient(z.data(), kNarrow ? narrow.data() : reinterpret_cast<A*>(sums));
+  }
+  for (std::int64_t p = 0; p < narrow.size(); ++p) sums[p] += narrow[p];
+}
+
 // Calls f<Products, A>() for the rows' layout and types.
 template <class F>
-void with_products(const MatrixView& x, Arithmetic arithmetic, const F& f) {
-  with_types(x.element, arithmetic, [&]<class T, class A>(T, A) {
+void with_products(const MatrixView& x, const LineLayout& layout, const F& f) {
+  with_types(x.element, layout.arithmetic, [&]<class T, class A>(T, A) {
     if (x.sparse()) {
       f.template operator()<SparseProducts<T>, double>();
+    } else if (layout.lines >= kFewestPackedLines) {
+      f.template operator()<PackedProducts<T, A>, A>();
     } else {
       f.template operator()<DenseProducts<T, A>, A>();
     }
@@ -81,14 +104,40 @@ void with_products(const MatrixView& x, Arithmetic arithmetic, const F& f) {
 
 void add_pass(const HostRows& rows, RowRange range, const Coefficients& coefficients,
               std::span<const int> held_out, double* sums) {
-  with_products(rows.data.x, coefficients.arithmetic, [&]<class Products, class A>() {
+  with_products(rows.data.x, coefficients, [&]<class Products, class A>() {
     run_pass<Products, A>(rows, range, coefficients, held_out, sums);
   });
 }
 
-void margins(const HostRows& rows, RowRange range, const Coefficients& coefficients, double* z) {
-  with_products(rows.data.x, coefficients.arithmetic, [&]<class Products, class A>() {
-    run_margins<Products, A>(rows, range, coefficients, z);
+void margins(const HostRows& rows, RowRange range, const Coefficients& coefficients, double* z,
+             std::int64_t stride) {
+  with_products(rows.data.x, coefficients, [&]<class Products, class A>() {
+    run_margins<Products, A>(rows, range, coefficients, z, stride);
+  });
+}
+
+void residuals(const HostRows& rows, RowRange range, std::span<const int> held_out, double* z,
+               std::int64_t stride, double* scores) {
+  const std::int64_t lines = std::ssize(held_out) * outputs_for(rows.data.classes);
+  const std::vector<double> intercepts(lines);  // the margins have them already
+  std::vector<double> totals(lines + kScores * held_out.size());
+  TileLoss<double> loss(rows.data, intercepts, held_out);
+  Buffer<double> tile = zeros<double>(lines * kTileRows);
+  for (std::int64_t done = 0; done < range.count; done += kTileRows) {
+    const int count = std::min<std::int64_t>(kTileRows, range.count - done);
+    for (int k = 0; k < lines; ++k) std::copy_n(z + k * stride + done, count, &tile[k * kTileRows]);
+    loss.read_block({range.first + done, count});
+    loss.apply(range.first + done, count, tile.data());
+    for (int k = 0; k < lines; ++k) std::copy_n(&tile[k * kTileRows], count, z + k * stride + done);
+  }
+  loss.flush(totals.data());
+  for (std::size_t at = lines; at < totals.size(); ++at) *scores++ += totals[at];
+}
+
+void add_transposed(const HostRows& rows, RowRange range, const LineLayout& layout,
+                    const double* factors, std::int64_t stride, double* sums) {
+  with_products(rows.data.x, layout, [&]<class Products, class A>() {
+    run_transposed<Products, A>(rows, range, layout, factors, stride, sums);
   });
 }
 
@@ -112,35 +161,28 @@ namespace lrgpu::simd {
 
 HWY_EXPORT(add_pass);
 HWY_EXPORT(margins);
+HWY_EXPORT(residuals);
+HWY_EXPORT(add_transposed);
 HWY_EXPORT(exponentials);
-
-Coefficients::Coefficients(const Shape& shape, std::span<const double* const> thetas,
-                           Arithmetic wanted)
-    : arithmetic(shape.sparse || shape.element == Element::float64 ? Arithmetic::float64 : wanted),
-      outputs(shape.outputs() * static_cast<int>(thetas.size())),
-      output_stride(shape.sparse ? 1 : padded(std::max<std::int64_t>(shape.columns, 1))),
-      column_stride(shape.sparse ? outputs : 1),
-      size(outputs * (shape.sparse ? shape.columns : output_stride)),
-      values(size * size_of(arithmetic)) {
-  with_element(arithmetic, [&]<class A>(A) {
-    A* packed = reinterpret_cast<A*>(values.data());
-    if (!shape.sparse) std::fill_n(packed, size, 0);
-    for (int output = 0; output < outputs; ++output) {
-      const double* theta =
-          thetas[output / shape.outputs()] + output % shape.outputs() * (shape.columns + 1);
-      for (std::int64_t j = 0; j < shape.columns; ++j) packed[at(output, j)] = theta[j];
-      intercepts.push_back(theta[shape.columns]);
-    }
-  });
-}
 
 void add_pass(const HostRows& rows, RowRange range, const Coefficients& coefficients,
               std::span<const int> held_out, double* sums) {
   HWY_DYNAMIC_DISPATCH(add_pass)(rows, range, coefficients, held_out, sums);
 }
 
-void margins(const HostRows& rows, RowRange range, const Coefficients& coefficients, double* z) {
-  HWY_DYNAMIC_DISPATCH(margins)(rows, range, coefficients, z);
+void margins(const HostRows& rows, RowRange range, const Coefficients& coefficients, double* z,
+             std::int64_t stride) {
+  HWY_DYNAMIC_DISPATCH(margins)(rows, range, coefficients, z, stride);
+}
+
+void residuals(const HostRows& rows, RowRange range, std::span<const int> held_out, double* z,
+               std::int64_t stride, double* scores) {
+  HWY_DYNAMIC_DISPATCH(residuals)(rows, range, held_out, z, stride, scores);
+}
+
+void add_transposed(const HostRows& rows, RowRange range, const LineLayout& layout,
+                    const double* factors, std::int64_t stride, double* sums) {
+  HWY_DYNAMIC_DISPATCH(add_transposed)(rows, range, layout, factors, stride, sums);
 }
 
 void exponentials(std::span<double> values) { HWY_DYNAMIC_DISPATCH(exponentials)(values); }

@@ -7,6 +7,7 @@
 #define LRGPU_SIMD_PRODUCTS_INL_H
 #endif
 
+#include "host/cpu/simd_multiply-inl.h"
 #include "host/cpu/simd_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,11 +16,11 @@ namespace lrgpu::simd::HWY_NAMESPACE {
 template <class T, class A>
 class DenseProducts : public DenseTile<T, A> {
  public:
-  DenseProducts(const HostRows& rows, RowRange range, const Coefficients& coefficients)
+  DenseProducts(const HostRows& rows, RowRange range, const LineLayout& layout, const void* theta)
       : DenseTile<T, A>(rows, range),
-        theta_(reinterpret_cast<const A*>(coefficients.values.data())),
-        outputs_(coefficients.outputs),
-        stride_(coefficients.output_stride) {
+        theta_(static_cast<const A*>(theta)),
+        outputs_(layout.lines),
+        stride_(layout.line_stride) {
     const std::int64_t vectors = this->vectors(), strips = (vectors - 1) / 4;
     for (int k = 0; k < outputs_; k += block_at(k)) {
       margin_requests_ += vectors * this->requests(Tile::kGroup, 2) / double{Tile::kGroup};
@@ -29,7 +30,9 @@ class DenseProducts : public DenseTile<T, A> {
   }
 
   void move_to(std::int64_t first, int count, bool with_gradient) {
-    Tile::move_to(first, count, margin_requests_ + (with_gradient ? gradient_requests_ : 0));
+    Tile::move_to(
+        first, count,
+        (theta_ != nullptr ? margin_requests_ : 0) + (with_gradient ? gradient_requests_ : 0));
   }
 
   void margins(A* z) {
@@ -143,19 +146,68 @@ class DenseProducts : public DenseTile<T, A> {
   double margin_requests_ = 0, gradient_requests_ = 0;  // for each row
 };
 
+// Many outputs: two matrix products, with the tile's rows as the packed operand of both.
+template <class T, class A>
+class PackedProducts {
+ public:
+  PackedProducts(const HostRows& rows, RowRange /*range*/, const LineLayout& layout,
+                 const void* theta)
+      : rows_(rows), layout_(layout), theta_(static_cast<const A*>(theta)) {}
+
+  void move_to(std::int64_t first, int count, bool /*with_gradient*/) {
+    count_ = count;
+    for (int r = 0; r < count; ++r) row_[r] = rows_.dense<T>(first + r);
+  }
+
+  // Each part of the coefficients serves all the tile's panels while it is in cache.
+  void margins(A* z) {
+    std::fill_n(z, layout_.lines * kTileRows, 0);
+    for (std::int64_t j = 0; j < layout_.columns; j += kPanelDepth) {
+      const std::int64_t depth = std::min<std::int64_t>(kPanelDepth, layout_.columns - j);
+      for (int r = 0; r < count_; r += kWidth<A>) {
+        const int width = std::min(kWidth<A>, count_ - r);
+        pack_transposed([&](int at) { return row_[r + at] + j; }, depth, width, panel_);
+        multiply_panel<A, A>({theta_ + j, layout_.line_stride, 1}, layout_.lines, panel_, depth,
+                             width, 1, z + r, kTileRows);
+      }
+    }
+  }
+
+  void add_gradient(const A* residuals, A* gradient) {
+    for (std::int64_t j = 0; j < layout_.columns; j += kWidth<A>) {
+      const int width = std::min<std::int64_t>(kWidth<A>, layout_.columns - j);
+      pack_lines([&](std::int64_t r) { return row_[r] + j; }, count_, width, panel_);
+      multiply_panel<A, A>({residuals, kTileRows, 1}, layout_.lines, panel_, count_, width, 1,
+                           gradient + j, layout_.line_stride);
+    }
+  }
+
+  static constexpr int most_rows = 96;  // whole panels on every instruction set
+
+ private:
+  const HostRows& rows_;
+  const LineLayout& layout_;
+  const A* theta_;
+  int count_ = 0;
+  std::array<const T*, most_rows> row_;
+  alignas(64) A panel_[kPanelDepth * kWidth<A>];
+};
+
 // Sparse products wait on scattered loads, so float64 costs nothing more.
 template <class T>
 class SparseProducts {
  public:
-  SparseProducts(const HostRows& rows, RowRange /*range*/, const Coefficients& coefficients)
+  SparseProducts(const HostRows& rows, RowRange /*range*/, const LineLayout& layout,
+                 const void* theta)
       : rows_(rows),
-        theta_(reinterpret_cast<const double*>(coefficients.values.data())),
-        outputs_(coefficients.outputs),
+        theta_(static_cast<const double*>(theta)),
+        outputs_(layout.lines),
         line_(outputs_) {}
 
   void move_to(std::int64_t first, int count, bool /*with_gradient*/) {
     first_ = first;
     count_ = count;
+    end_ = rows_.data.x.column_indices + rows_.data.x.row_starts[rows_.data.x.rows];
   }
 
   void margins(double* z) {
@@ -165,9 +217,13 @@ class SparseProducts {
         z[r] = dot(row);
         continue;
       }
-      std::ranges::fill(line_, 0);
-      for (std::int64_t e = 0; e < row.size; ++e) {
-        add_line(row.values[e], theta_ + std::int64_t{row.columns[e]} * outputs_, line_.data());
+      if (outputs_ == kSparseGroup) {
+        group_margins(row);
+      } else {
+        std::ranges::fill(line_, 0);
+        for (std::int64_t e = 0; e < row.size; ++e) {
+          add_line(row.values[e], theta_ + std::int64_t{row.columns[e]} * outputs_, line_.data());
+        }
       }
       for (int k = 0; k < outputs_; ++k) z[k * kTileRows + r] = line_[k];
     }
@@ -187,6 +243,10 @@ class SparseProducts {
         continue;
       }
       for (int k = 0; k < outputs_; ++k) line_[k] = residuals[k * kTileRows + r];
+      if (outputs_ == kSparseGroup) {
+        add_group_gradient(row, gradient);
+        continue;
+      }
       for (std::int64_t e = 0; e < row.size; ++e) {
         add_line(row.values[e], line_.data(), gradient + std::int64_t{row.columns[e]} * outputs_);
       }
@@ -210,6 +270,40 @@ class SparseProducts {
     return (sum[0] + sum[1]) + (sum[2] + sum[3]);
   }
 
+  static constexpr int kN = kLanes<double>, kVectors = kSparseGroup / kN;
+
+  // Asks for the line of an entry that is still to come, if the matrix has one.
+  HWY_INLINE void fetch_ahead(const std::int32_t* column, const double* lines) const {
+    constexpr int kAhead = 24;
+    if (column + kAhead < end_) __builtin_prefetch(lines + column[kAhead] * kSparseGroup);
+  }
+
+  HWY_INLINE void group_margins(const SparseRow<T>& row) {
+    Vec<double> sum[kVectors];
+    LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) sum[v] = splat(0.0);
+    for (std::int64_t e = 0; e < row.size; ++e) {
+      fetch_ahead(row.columns + e, theta_);
+      const double* line = theta_ + row.columns[e] * kSparseGroup;
+      LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sum[v] = hn::MulAdd(splat<double>(row.values[e]), load<double>(line + v * kN), sum[v]);
+      }
+    }
+    LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) store(sum[v], &line_[v * kN]);
+  }
+
+  HWY_INLINE void add_group_gradient(const SparseRow<T>& row, double* gradient) const {
+    Vec<double> residuals[kVectors];
+    LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) residuals[v] = load<double>(&line_[v * kN]);
+    for (std::int64_t e = 0; e < row.size; ++e) {
+      fetch_ahead(row.columns + e, gradient);
+      double* line = gradient + row.columns[e] * kSparseGroup;
+      const Vec<double> value = splat<double>(row.values[e]);
+      LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) {
+        store(hn::MulAdd(value, residuals[v], load<double>(line + v * kN)), line + v * kN);
+      }
+    }
+  }
+
   HWY_INLINE void add_line(double factor, const double* HWY_RESTRICT from,
                            double* HWY_RESTRICT to) const {
     for (int k = 0; k < outputs_; ++k) to[k] += factor * from[k];
@@ -219,6 +313,7 @@ class SparseProducts {
   const double* theta_;
   int outputs_;
   std::vector<double> line_;
+  const std::int32_t* end_ = nullptr;  // of the matrix's column indices
   std::int64_t first_ = 0;
   int count_ = 0;
 };

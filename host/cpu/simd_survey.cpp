@@ -74,6 +74,7 @@ void distances(const HostRows& rows, RowRange range, const void* centre, const v
 int keep_rows(const HostRows& all, RowRange range, const SampleRule& rule,
               double* HWY_RESTRICT distances, int* HWY_RESTRICT kept) {
   const HostRows rows = all;
+  const double least_chance = rule.least_chance;
   const std::uint64_t seed = rule.seed;
   const std::int64_t first_row = rule.first_row;
   double uniform[kTileRows], chance[kTileRows], weight[kTileRows];
@@ -94,7 +95,8 @@ int keep_rows(const HostRows& all, RowRange range, const SampleRule& rule,
     for (int r = 0; r < count; ++r) uniform[r] = row_uniform(seed, first_row + number[r]);
     for (int r = 0; r < count; ++r) chance[r] = rule.class_chance[rows.data.labels[first + r]];
     for (int r = 0; r < count; ++r) {
-      distances[done + r] = sampled_weight(weight[r], distances[done + r], chance[r], uniform[r]);
+      distances[done + r] =
+          sampled_weight(weight[r], distances[done + r], chance[r], least_chance, uniform[r]);
     }
   }
   int count = 0;

@@ -12,7 +12,6 @@
 #include <type_traits>
 
 #include "host/cpu/simd.h"
-#include "host/data/with_types.h"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define LRGPU_UNROLL _Pragma("GCC unroll 8")

@@ -4,30 +4,35 @@
 #include <span>
 #include <vector>
 
-#include "host/fit/problem.h"
-#include "host/optim/cholesky.h"
+#include "host/fit/objective.h"
 
 namespace lrgpu {
 
 class Aliasing {
  public:
-  // Finds them on that level's rows, and has the problem hold them at zero.
-  Aliasing(Problem& problem, Level& level);
+  // A combination of the columns and the intercept that vanishes on every row.
+  struct Dependency {
+    std::int64_t column;                                  // has the weight 1 in it
+    std::vector<std::pair<std::int64_t, double>> others;  // entries of a line, and their weights
+  };
 
-  bool any() const { return !dependencies_.empty(); }
-  // Gives the held columns' coefficients to the others, which leaves every margin as it is.
-  void clear(std::span<double> theta) const;
-  // Whether a sample's aliasing holds on all the rows, given their mean loss's gradient in
-  // float64: along a combination that vanishes on every row, that has no slope.
-  bool confirmed_by(std::span<const double> gradient) const;
+  Aliasing() = default;  // none
+  // From a factor of all the columns' products: on a sample if there is one, checked on all rows.
+  static Aliasing by_factor(const Objective& objective);
+  // For more columns than are worth factoring. One-hot groups are known, and conjugate gradients
+  // find which other columns take part in any dependency. Only those are factored.
+  static Aliasing by_probe(const Objective& objective);
+
+  // Ascending.
+  std::vector<std::int64_t> columns() const;
+  // Some combination vanishes on the sample alone, so its Hessian would mislead.
+  bool sample_misleads() const { return sample_misleads_; }
+  // Gives those columns' coefficients to the others, which leaves every margin as it is.
+  void clear(std::span<double> theta, std::int64_t side) const;
 
  private:
-  const Problem& problem_;
-  std::vector<Cholesky::Dependency> dependencies_;  // for the columns as they are
+  std::vector<Dependency> dependencies_;
+  bool sample_misleads_ = false;
 };
-
-// Where the columns are too many to factor, only categories are found to be aliased. This moves
-// each one's baseline, or first level, into the intercept.
-void zero_baselines(Problem& problem, std::span<double> theta);
 
 }  // namespace lrgpu

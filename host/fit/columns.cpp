@@ -17,10 +17,20 @@ std::vector<double> ColumnStats::natural_units() const {
   std::vector<double> units = deviations();
   for (std::size_t j = 0; j < units.size(); ++j) {
     if (variance[j] > 0 && nonzero_share[j] < 0.5) {
-      units[j] = std::sqrt(mean_square(j) / nonzero_share[j]);
+      units[j] = typical_size(j);
     }
   }
   return units;
+}
+
+ColumnStats ColumnStats::select(std::span<const std::int64_t> columns) const {
+  ColumnStats chosen;
+  for (const std::int64_t j : columns) {
+    chosen.mean.push_back(mean[j]);
+    chosen.variance.push_back(variance[j]);
+    chosen.nonzero_share.push_back(nonzero_share[j]);
+  }
+  return chosen;
 }
 
 ColumnStats measure_columns(Backend& rows, std::int64_t& passes) {

@@ -1,6 +1,7 @@
 // Means, spreads and signs of the columns.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "host/backend/backend.h"
@@ -24,6 +25,12 @@ struct ColumnStats {
   std::vector<std::uint8_t> signs;  // as in ColumnSums
 
   double mean_square(std::int64_t j) const { return variance[j] + mean[j] * mean[j]; }
+  // The root mean square of the values that are not zero.
+  double typical_size(std::int64_t j) const {
+    return nonzero_share[j] > 0 ? std::sqrt(mean_square(j) / nonzero_share[j]) : 0;
+  }
+  // Of those columns, without their signs.
+  ColumnStats select(std::span<const std::int64_t> columns) const;
   // Standard deviations, and 1 for a constant column.
   std::vector<double> deviations() const;
   // The same, but for a column that is mostly zeros, the root mean square of the rest.

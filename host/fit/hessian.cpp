@@ -1,180 +1,139 @@
 #include "host/fit/hessian.h"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 #include "host/support/memory.h"
 
 namespace lrgpu {
 namespace {
 
-using Form = Hessian::Form;
+constexpr int kMostCentrings = 4;
+// A column's mean, about the centre, may account for this share of its mean square.
+constexpr double kMostMeanShare = 0.999;
 
-constexpr std::int64_t kMostFullParameters = 6000;
-// A float32 Gram matrix, scaled to a unit diagonal, is off by about 1e-6 in norm.
-constexpr double kLeastFloat32Eigenvalue = 2e-5;
-
-// Notes the columns' sizes under the curvature: rounding in rows far from the boundary is harmless.
-// Moves the centre to their means, if it is so far from them that digits are lost, and says so.
-bool recentre(Problem& problem, std::span<const ClassPair> pairs,
-              const std::vector<double>& blocks) {
-  std::vector<double>& centre = problem.gram_centre;
-  const std::size_t columns = centre.size(), side = columns + 1;
-  std::vector<double> first(side), second(side);
-  for (std::size_t p = 0; p < pairs.size(); ++p) {
-    if (pairs[p].k != pairs[p].l) continue;
-    const double* block = &blocks[p * side * side];
-    for (std::size_t j = 0; j < side; ++j) {
-      first[j] += block[columns * side + j];
-      second[j] += block[j * side + j];
-    }
-  }
-  if (!(first[columns] > 0)) return false;
-  std::vector<double> squares(columns);
-  bool far = false;
-  for (std::size_t j = 0; j < columns; ++j) {
-    squares[j] = second[j] / first[columns] + centre[j] * centre[j];
-    far |= problem.options.intercept && first[j] / first[columns] * first[j] > 0.999 * second[j];
-  }
-  problem.set_mean_squares(squares);
-  for (std::size_t j = 0; j < columns && far; ++j) centre[j] += first[j] / first[columns];
-  return far;
+void read_edges(const Vectors& vectors, LeadingGram& gram) {
+  const std::int64_t size = vectors.lines() * gram.side();
+  const SpaceVector edges = vectors.space().allocate(2 * size);
+  const vector_ops::GramLayout layout{gram.side(), gram.coupled ? size : gram.side()};
+  vectors.space().run(
+      {vectors.lines(), gram.side()},
+      vector_ops::GramEdges{edges.get(), edges.get() + size, gram.sums.get(), layout});
+  std::vector<double> values = vectors.download(edges.get(), 2 * size);
+  for (double& value : values) value *= gram.scale;
+  gram.diagonal.assign(values.begin(), values.begin() + size);
+  gram.with_intercept.assign(values.begin() + size, values.end());
 }
 
-std::vector<double> assemble(std::span<const ClassPair> pairs, const std::vector<double>& blocks,
-                             std::int64_t side, std::int64_t size) {
-  std::vector<double> matrix(size * size);
-  for (std::size_t p = 0; p < pairs.size(); ++p) {
-    const auto [k, l] = pairs[p];
-    for (std::int64_t i = 0; i < side; ++i) {
-      const double* line = &blocks[(p * side + i) * side];
-      std::copy_n(line, side, &matrix[(k * side + i) * size + l * side]);
-      std::copy_n(line, side, &matrix[(l * side + i) * size + k * side]);
-    }
+// The centre itself, where that is near enough.
+std::vector<double> better_centre(const LeadingGram& gram) {
+  std::vector<double> first(gram.side()), second(gram.side()), centre = gram.centre;
+  for (std::size_t at = 0; at < gram.diagonal.size(); ++at) {
+    first[at % gram.side()] += gram.with_intercept[at];
+    second[at % gram.side()] += gram.diagonal[at];
   }
-  return matrix;
+  for (std::size_t j = 0; j < centre.size(); ++j) {
+    const double shift = first[j] / first.back();
+    if (shift * first[j] > kMostMeanShare * second[j]) centre[j] += shift;
+  }
+  return centre;
+}
+
+void round_centre(std::vector<double>& centre, Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::float64) return;
+  for (double& value : centre) value = static_cast<float>(value);
 }
 
 }  // namespace
 
-Hessian take_hessian(Problem& problem, Level& level, const Point& point, Form form,
-                     Arithmetic arithmetic, int first_class) {
-  std::vector<double>& centre = problem.gram_centre;
-  Hessian hessian{form, centre};
-  if (form == Form::diagonal) {
-    hessian.values = level.pass().gram_diagonal(point, centre);
-  } else {
-    const int outputs = problem.shape.outputs();
-    std::vector<ClassPair> pairs;
-    for (int k = form == Form::full ? first_class : 0; k < outputs; ++k) {
-      for (int l = k; l < (form == Form::full ? outputs : k + 1); ++l) pairs.push_back({k, l});
-    }
-    require_host_bytes(32.0 * std::ssize(pairs) * problem.side() * problem.side(), "the Hessian");
-    for (int attempt = 0; attempt < 4; ++attempt) {
-      if (arithmetic == Arithmetic::float32) {
-        for (double& value : centre) value = static_cast<float>(value);
-      }
-      hessian.centre = centre;
-      hessian.values = level.pass().gram(point, pairs, centre, arithmetic);
-      if (!recentre(problem, pairs, hessian.values) || centre == hessian.centre) {
-        break;
-      }
-    }
-    if (form == Form::full && outputs > 1) {
-      hessian.values = assemble(pairs, hessian.values, problem.side(), problem.shape.parameters());
-    }
-  }
-  const double scale = 1 / problem.weight(point.held_out);
-  for (double& value : hessian.values) value *= scale;
-  return hessian;
+Moments measure_moments(const HessianSite& site, Arithmetic arithmetic) {
+  const Vectors& vectors = site.vectors;
+  const SpaceVector sums = vectors.space().allocate(2 * vectors.size());
+  site.start_pass().moments(site.point, arithmetic, sums.get());
+  double *first = sums.get(), *second = first + vectors.size();
+  const std::int64_t last = vectors.last();
+  vectors.space().run(
+      vectors.coefficients(),
+      vector_ops::CentreMoments{first, second, last, 1 / site.weight, site.intercept});
+  vectors.space().run(vectors.intercepts(), vector_ops::CentreMoments{first + last, second + last,
+                                                                      0, 1 / site.weight, false});
+  return {sums, {sums, second}};
 }
 
-std::vector<double> second_moments(Level& level, std::span<const double> centre) {
-  // At zero every row has the same curvature.
-  const std::vector<double> zero(level.shape().parameters());
-  const ClassPair first{};
-  std::vector<double> moments = level.pass().gram({.theta = zero, .with_offsets = false},
-                                                  {&first, 1}, centre, Arithmetic::float64);
+double LeadingGram::total_curvature() const {
+  double total = 0;
+  for (std::size_t at = side() - 1; at < diagonal.size(); at += side()) total += diagonal[at];
+  return total;
+}
+
+LeadingGram measure_gram(const HessianSite& site, LeadingGram wanted, double kept_share) {
+  LeadingGram gram = std::move(wanted);
+  gram.scale = 1 / site.weight;
+  round_centre(gram.centre, gram.arithmetic);
+  const GramRequest request{site.point,      gram.columns, gram.centre,
+                            gram.arithmetic, gram.coupled, kept_share};
+  const std::int64_t size = request.size(site.rows.shape());
+  require_host_bytes(32.0 * size, "the Hessian");
+  gram.sums = site.vectors.space().allocate(size);
+  for (int attempt = 1;; ++attempt) {
+    site.start_pass().gram(request, gram.sums.get());
+    read_edges(site.vectors, gram);
+    if (!site.intercept || attempt == kMostCentrings) return gram;
+    std::vector<double> centre = better_centre(gram);
+    round_centre(centre, gram.arithmetic);
+    if (centre == gram.centre) return gram;
+    std::ranges::copy(centre, gram.centre.begin());
+  }
+}
+
+LeadingGram intercept_gram(const Vectors& vectors, const Moments& moments) {
+  LeadingGram gram{.sums = vectors.space().allocate(vectors.lines()), .scale = 1};
+  const SpaceVector column = vectors.upload(std::array{static_cast<double>(vectors.last())});
+  vectors.space().run(
+      {vectors.lines(), 1},
+      vector_ops::Gather{gram.sums.get(), moments.diagonal.get(), {column.get(), vectors.side()}});
+  gram.diagonal = gram.with_intercept = vectors.download(gram.sums.get(), vectors.lines());
+  return gram;
+}
+
+Moments moments_of(const HessianSite& site, const LeadingGram& gram) {
+  std::vector<double> centres(gram.diagonal.size()), diagonal = gram.diagonal;
+  for (std::size_t first = 0; first < centres.size() && site.intercept; first += gram.side()) {
+    const double total = diagonal[first + gram.side() - 1];
+    for (std::size_t j = 0, at = first; j < gram.centre.size(); ++j, ++at) {
+      const double shift = total > 0 ? gram.with_intercept[at] / total : 0;
+      centres[at] = gram.centre[j] + shift;
+      diagonal[at] = std::max(diagonal[at] - shift * gram.with_intercept[at], 0.0);
+    }
+  }
+  return {site.vectors.upload(centres), site.vectors.upload(diagonal)};
+}
+
+std::vector<double> initial_centre(const TrainingData& data,
+                                   std::span<const std::int64_t> columns) {
+  std::vector<double> centre;
+  for (const std::int64_t j : columns) {
+    const bool stays_sparse = data.shape().sparse && data.columns().nonzero_share[j] < 0.5;
+    centre.push_back(data.settings().intercept && !stays_sparse ? data.columns().mean[j] : 0);
+  }
+  return centre;
+}
+
+std::vector<std::int64_t> first_columns(std::int64_t count) {
+  std::vector<std::int64_t> columns(count);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
+
+std::vector<double> second_moments(const RowSet& rows, std::span<const std::int64_t> columns,
+                                   std::span<const double> centre) {
+  const GramRequest request{.columns = columns, .centre = centre};
+  require_host_bytes(24.0 * request.size(rows.shape()), "the columns' products");
+  std::vector<double> moments(request.size(rows.shape()));
+  rows.start_pass().gram(request, moments.data());
   const double total = moments.back();
   for (double& moment : moments) moment /= total;
   return moments;
-}
-
-std::vector<std::int64_t> free_parameters(const Problem& problem, int first_class) {
-  const std::vector<std::int64_t> entries = problem.free_entries();
-  std::vector<std::int64_t> all;
-  for (int k = first_class; k < problem.shape.outputs(); ++k) {
-    for (const std::int64_t entry : entries) all.push_back(k * problem.side() + entry);
-  }
-  return all;
-}
-
-HessianSource::HessianSource(Problem& problem, std::size_t fit_level, bool l1, int models)
-    : problem_(problem),
-      fit_level_(fit_level),
-      level_(std::min(fit_level + 1, problem.levels.size() - 1)),
-      l1_(l1),
-      models_(models),
-      form_(!problem.factored            ? Form::diagonal
-            : problem.shape.classes == 2 ? Form::full
-                                         : Form::blocks) {
-  // A full Hessian saves softmax about five passes.
-  if (form_ == Form::blocks) {
-    improve(std::max(fit_level == 0 ? 0.02 : 0.002,
-                     4 * problem.levels[fit_level].evaluation_seconds()));
-  }
-  // Blocks are rough whatever their sample, and there are many of them.
-  if (form_ == Form::blocks && level_ + 1 < problem.levels.size() &&
-      problem.levels[level_ + 1].shape().rows >= 20 * problem.side()) {
-    ++level_;
-  }
-}
-
-std::shared_ptr<const Hessian> HessianSource::take(const Point& point) {
-  const bool shared = models_ > 1 && (level_ != fit_level_ || seconds() > kCheapSeconds);
-  if (!shared || !latest_) {
-    latest_ = std::make_shared<Hessian>(take_hessian(
-        problem_, problem_.levels[level_], {point.theta, shared ? kNoFold : point.held_out}, form_,
-        problem_.gram_arithmetic, first_class()));
-  }
-  return latest_;
-}
-
-bool HessianSource::spoilt(const Cholesky& factor) {
-  const double eigenvalue = factor.least_eigenvalue();
-  problem_.least_eigenvalue = std::min(problem_.least_eigenvalue, eigenvalue);
-  if (problem_.gram_arithmetic == Arithmetic::float64 || eigenvalue >= kLeastFloat32Eigenvalue) {
-    return false;
-  }
-  problem_.gram_arithmetic = Arithmetic::float64;
-  expire();
-  return true;
-}
-
-bool HessianSource::improve(double budget) {
-  if (form_ == Form::blocks && problem_.shape.parameters() <= kMostFullParameters) {
-    const std::size_t level = std::min(level_, fit_level_ + 1);
-    if (seconds(Form::full, level) > budget) return false;
-    form_ = Form::full;
-    level_ = level;
-  } else {
-    if (level_ == fit_level_ || seconds(form_, level_ - 1) > budget) return false;
-    --level_;
-  }
-  expire();
-  return true;
-}
-
-double HessianSource::seconds(Form form, std::size_t level) const {
-  const Level& rows = problem_.levels[level];
-  if (form == Form::diagonal) return 2 * rows.evaluation_seconds();
-  const auto side = static_cast<double>(problem_.side());
-  const double classes = problem_.shape.outputs() - (form == Form::full ? first_class() : 0);
-  const double blocks = form == Form::full ? classes * (classes + 1) / 2 : classes;
-  const double factor_work =
-      std::pow(side, 3) * (form == Form::full ? std::pow(classes, 3) : classes);
-  const double per_product = problem_.gram_arithmetic == Arithmetic::float32 ? 3.5e-12 : 7e-12;
-  return blocks * rows.shape().rows * (side + 16) * (side + 32) * per_product + factor_work * 6e-12;
 }
 
 }  // namespace lrgpu

@@ -1,76 +1,67 @@
-// The mean loss's second derivatives, from all the rows or from a sample.
+// Measures parts of the mean loss's Hessian: its diagonal, and a leading block.
 #pragma once
 
-#include <memory>
 #include <vector>
 
-#include "host/fit/problem.h"
-#include "host/optim/cholesky.h"
+#include "host/fit/objective.h"
 
 namespace lrgpu {
 
-struct Hessian {
-  enum class Form {
-    diagonal,
-    blocks,  // softmax: one block a class, and nothing between classes
-    full,
-  };
+// Where a Hessian is measured.
+struct HessianSite {
+  const RowSet& rows;
+  Backend& features;  // those rows, or their projection
+  Vectors vectors;    // with a column for each feature
+  Point point;
+  double weight;  // that sums are divided by
+  bool intercept;
 
-  Form form = Form::full;
-  std::vector<double> centre;  // it is for the columns x - centre
-  std::vector<double> values;  // a vector like theta, the blocks in turn, or one matrix
-};
-
-// For softmax, a full Hessian leaves the classes before `first_class` at zero.
-Hessian take_hessian(Problem& problem, Level& level, const Point& point, Hessian::Form form,
-                     Arithmetic arithmetic, int first_class = 0);
-
-// The weighted mean of u * u^T, with u = (x - centre, 1), in float64.
-std::vector<double> second_moments(Level& level, std::span<const double> centre);
-
-// The entries of theta that may move, class after class from `first_class` on.
-std::vector<std::int64_t> free_parameters(const Problem& problem, int first_class);
-
-// Supplies the Hessians for fits on one level. It starts with the cheapest that is likely to do.
-class HessianSource {
- public:
-  static constexpr double kCheapSeconds = 2e-3;
-
-  // With several `models`, in step with each other, they share a Hessian that is costly.
-  HessianSource(Problem& problem, std::size_t fit_level, bool l1, int models = 1);
-
-  std::shared_ptr<const Hessian> take(const Point& point);
-  // The models have moved on.
-  void expire() { latest_.reset(); }
-  // Given a factor of the latest Hessian: whether rounding spoils it, so that it has to be taken
-  // again, now in float64.
-  bool spoilt(const Cholesky& factor);
-
-  Hessian::Form form() const { return form_; }
-  // The rows to check a step on: the next sample down, unless Hessians come from the fit's own.
-  Level& level() const { return problem_.levels[std::min(level_, fit_level_ + 1)]; }
-  // Softmax is the same with one class held still, unless L1 tells the classes apart.
-  int first_class() const { return problem_.shape.outputs() > 1 && !l1_ ? 1 : 0; }
-  // As Level::evaluation_seconds().
-  double seconds() const { return seconds(form_, level_); }
-
-  // Exact, and cheap enough to take at every step.
-  bool suits_newton() const {
-    return level_ == 0 && form_ == Hessian::Form::full && seconds() <= kCheapSeconds;
+  Backend& start_pass() const {
+    rows.count_passes(1);
+    return features;
   }
-
-  // Moves to a better kind of Hessian, if there is one that takes no longer than that.
-  bool improve(double seconds);
-
- private:
-  double seconds(Hessian::Form form, std::size_t level) const;
-
-  Problem& problem_;
-  std::size_t fit_level_, level_;
-  bool l1_;
-  int models_;
-  Hessian::Form form_;
-  std::shared_ptr<const Hessian> latest_;
 };
+
+// Both are laid out like theta.
+struct Moments {
+  SpaceVector centres;   // the features' means under each class's curvature; 0 without an intercept
+  SpaceVector diagonal;  // the Hessian's, for the features less those
+};
+
+Moments measure_moments(const HessianSite& site, Arithmetic arithmetic);
+
+struct LeadingGram {
+  std::vector<std::int64_t> columns;
+  std::vector<double> centre;  // the block is for those columns less this
+  bool coupled = false;
+  Arithmetic arithmetic = Arithmetic::float64;
+
+  SpaceVector sums;  // from Backend::gram()
+  double scale = 0;  // which turns them into means
+  // For each class, on the host and as means: the block's diagonal, and its column for the
+  // intercept.
+  std::vector<double> diagonal, with_intercept;
+
+  std::int64_t side() const { return std::ssize(columns) + 1; }
+  // Of the intercepts, over all classes.
+  double total_curvature() const;
+};
+
+// `wanted` has its first four members set. If the centre is so far from the means under the
+// curvature that digits are lost, as with outliers, it is moved there.
+LeadingGram measure_gram(const HessianSite& site, LeadingGram wanted, double kept_share = 0);
+// The block of the intercepts alone, uncoupled, which needs no pass.
+LeadingGram intercept_gram(const Vectors& vectors, const Moments& moments);
+// From a block in which every column leads.
+Moments moments_of(const HessianSite& site, const LeadingGram& gram);
+
+// Where a Gram matrix of those columns is first centred. A mostly zero column stays sparse.
+std::vector<double> initial_centre(const TrainingData& data, std::span<const std::int64_t> columns);
+// 0, 1, ..., count - 1.
+std::vector<std::int64_t> first_columns(std::int64_t count);
+
+// The weighted mean of u * u^T, with u = (x[columns] - centre, 1), in float64 on the host.
+std::vector<double> second_moments(const RowSet& rows, std::span<const std::int64_t> columns,
+                                   std::span<const double> centre);
 
 }  // namespace lrgpu

@@ -2,341 +2,365 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "host/fit/separation.h"
+#include "host/fit/tuning.h"
 #include "host/support/memory.h"
 
 namespace lrgpu {
 namespace {
 
-using Form = Hessian::Form;
-using vector_ops::Combine;
+using Obstacle = Certificate::Obstacle;
 
-// A Hessian stands until the loss has changed by this much.
-constexpr double kFreshDrift = 0.05;
-constexpr int kMostBacktracks = 40;
+// The descent, the curvature and a proof take about this many vectors like theta.
+constexpr double kVectors = 20;
 
-double epsilon(Arithmetic arithmetic) { return arithmetic == Arithmetic::float32 ? 6e-8 : 1.1e-16; }
+HessianSchedule schedule_for(const Objective& objective, std::size_t row_set, const Goal& goal) {
+  require_host_bytes(kVectors * 8 * objective.vectors().size(), "the solver");
+  HessianSchedule schedule(objective, row_set);
+  if (goal.avoids_samples) schedule.ladder().leave_sample();
+  return schedule;
+}
 
-// A partial or outdated Hessian hides slow directions from the decrement, but they show in the
-// decreases: this is what remains if those go on shrinking as they have.
-double extrapolate(std::span<const double> decreases, double decrement, std::size_t least_window) {
-  const std::size_t window = std::max(least_window, decreases.size() / 5);
-  if (decreases.size() < 2 * window) return 100 * decrement;
-  const auto last = decreases.end();
-  const double recent = std::accumulate(last - window, last, 0.0);
-  const double ratio =
-      std::min(recent / std::accumulate(last - 2 * window, last - window, 0.0), 0.95);
-  return std::clamp(recent * ratio / (1 - ratio), 2 * decrement, 1000 * decrement);
+SpaceVector feasible_start(const Objective& objective, const Gauge& gauge,
+                           std::span<const double> start) {
+  std::vector<double> theta(start.begin(), start.end());
+  objective.constrain(theta);
+  SpaceVector vector = objective.vectors().upload(theta);
+  gauge.project(vector.get());
+  return vector;
+}
+
+std::unique_ptr<Lbfgs> make_lbfgs(const Objective& objective, const RowSet& rows,
+                                  Arithmetic arithmetic) {
+  // Short vectors cost nothing, and nearly equal columns need every digit of a step.
+  const CostModel costs(rows.shape(), rows.backend().costs());
+  const Element element = costs.vectors(1) > costs.costs().latency ? arithmetic : Element::float64;
+  // A step reads each pair's vectors five times in all.
+  const double pairs =
+      tuning::kHistoryShare * costs.pass() / costs.vectors(5.0 * size_of(element) / 8);
+  return std::make_unique<Lbfgs>(
+      objective.vectors(), std::clamp(pairs, tuning::kShortestHistory, tuning::kLongestHistory),
+      element);
 }
 
 }  // namespace
 
-Minimiser::Minimiser(Problem& problem, std::size_t level, HessianSource& hessians,
-                     const Penalty& penalty, std::span<const double> start, double aim,
-                     int held_out)
-    : problem_(problem),
-      vectors_(problem.vectors),
-      level_(level),
-      hessians_(hessians),
-      penalty_(penalty),
-      aim_(aim),
-      held_out_(held_out),
-      arithmetic_(problem.arithmetic) {
-  require_host_bytes(9 * 8.0 * vectors_.size(), "the solver");
-  for (Iterate* iterate : {&current_, &trial_}) {
-    *iterate = {vectors_.zeros(), vectors_.zeros(), vectors_.zeros()};
+Minimiser::Minimiser(Objective objective, std::size_t row_set, std::span<const double> start,
+                     const Goal& goal)
+    : objective_(std::move(objective)),
+      row_set_(row_set),
+      rows_(objective_.data().row_sets()[row_set]),
+      schedule_(schedule_for(objective_, row_set, goal)),
+      curvature_(objective_, schedule_.ladder().plan()),
+      descent_(objective_.vectors(), objective_.penalty(),
+               feasible_start(objective_, curvature_.gauge(), start)),
+      arithmetic_(objective_.data().arithmetic()),
+      used_(arithmetic_) {
+  set_goal(goal);
+  // What float32 would cost at the start, if the objective is near 1.
+  const Iterate guess{.objective = 1, .term_size = objective_.term_size(start)};
+  if (may_widen() && !float32_suffices(objective_, guess, {}, aim_, proof_target())) {
+    arithmetic_ = Arithmetic::float64;
   }
-  direction_ = vectors_.zeros();
-  step_ = vectors_.zeros();
-  scratch_ = vectors_.zeros();
-  vectors_.copy(trial_.theta.get(), start.data());
-  if (penalty.l1 == 0) vectors_.remove_class_mean(trial_.theta.get());
-  // Methods that treat the coordinates one by one need the intercept out of the way.
-  if (hessians.form() == Form::diagonal || (hessians.form() == Form::blocks && penalty.l1 > 0)) {
-    origin_ = problem.gram_centre;
-    space_origin_ = vectors_.upload(origin_);
-    vectors_.centre_point(trial_.theta.get(), space_origin_.get(), 1);
-  }
-  // What float32 would cost at the start, if the loss is near 1.
-  current_.rounding = epsilon(Arithmetic::float32) * problem.term_size(trial_.theta.get());
-  current_.objective = 1;
-  if (needs_float64()) arithmetic_ = Arithmetic::float64;
 }
 
-std::vector<double> Minimiser::raw(const double* vector) const {
-  std::vector<double> values = vectors_.download(vector);
-  if (!origin_.empty()) problem_.host_vectors.centre_point(values.data(), origin_.data(), -1);
-  return values;
+void Minimiser::set_goal(const Goal& goal) {
+  goal_ = goal;
+  const bool polishes = goal.polishes && schedule_.ladder().suits_newton() &&
+                        objective_.data().arithmetic() == Arithmetic::float64;
+  aim_ = polishes ? tuning::kFinestAim : goal.aim;
+  status_.reset();
+  attempts_ = {};
+  certificate_ = {};
 }
 
-std::string Minimiser::name() const {
-  if (!rule_->stops_at_zero()) return "proximal-newton";
-  return hessians_.suits_newton() ? "newton" : "lbfgs";
+double Minimiser::proof_target() const {
+  return goal_.proves
+             ? tuning::kProofAllowance * std::max(goal_.tolerance, tuning::kFinestTolerance)
+             : HUGE_VAL;
 }
 
-Evaluation Minimiser::request() {
-  vectors_.copy(scratch_.get(), trial_.theta.get());
-  if (!origin_.empty()) vectors_.centre_point(scratch_.get(), space_origin_.get(), -1);
-  return {scratch_.get(), trial_.loss_gradient.get(), held_out_};
-}
-
-void Minimiser::penalise(Iterate& iterate) const {
-  iterate.objective =
-      iterate.scores.trained.loss / problem_.weight(held_out_) +
-      vectors_.run(vector_ops::Penalise{iterate.gradient.get(), iterate.loss_gradient.get(),
-                                        iterate.theta.get(), penalty_});
+Evaluation Minimiser::request() const {
+  return {descent_.trial(), descent_.trial_gradient(), objective_.held_out()};
 }
 
 bool Minimiser::receive(const Evaluation& evaluation, Arithmetic used) {
-  double* gradient = trial_.loss_gradient.get();
-  vectors_.run(Combine{gradient, 1 / problem_.weight(held_out_), gradient, 0, gradient});
-  if (!origin_.empty()) vectors_.centre_gradient(gradient, space_origin_.get());
-  trial_.scores = evaluation;
-  trial_.arithmetic = used;
-  trial_.rounding = epsilon(used) * problem_.term_size(evaluation.theta);
-  penalise(trial_);
-
-  if (!ready_) {
-    if (!std::isfinite(trial_.objective))
-      throw Error("the loss at the starting point is not finite");
-    std::swap(current_, trial_);
-    ready_ = true;
-    return plan();
+  const bool first = rule_ == nullptr;
+  const double weight = objective_.weight();
+  const Descent::Outcome outcome = descent_.receive(
+      {evaluation.trained.loss / weight, 1 / weight, epsilon(used), curvature_.mean_squares()},
+      rule_);
+  if (outcome == Descent::Outcome::retry) return false;
+  if (outcome == Descent::Outcome::stuck) {
+    search_or_recover();
+    return false;
   }
-  const double change = trial_.objective - current_.objective;
-  const double arrival_slope = vectors_.run(
-      vector_ops::ArrivalSlope{step_.get(), trial_.theta.get(), trial_.gradient.get(), penalty_});
-  if (!acceptable(change, arrival_slope)) return !shorten(change, arrival_slope) && recover();
-  accept(change, arrival_slope);
-  return plan();
-}
-
-// Slopes still tell a decrease where rounding hides it in the objective.
-bool Minimiser::acceptable(double change, double arrival_slope) const {
-  if (!std::isfinite(change) || !std::isfinite(arrival_slope)) return false;
-  const double noise = 16 * epsilon(current_.arithmetic) * current_.objective + current_.rounding;
-  return change <= -noise + 1e-4 * slope_ || (change <= noise && arrival_slope <= -0.9 * slope_);
-}
-
-bool Minimiser::shorten(double change, double arrival_slope) {
-  // The loss is at most linear far out, so a huge value says how far the step overshot.
-  const double bound = 10 * (current_.objective + 1);
-  const double secant = slope_ / (slope_ - arrival_slope);
-  length_ *= !std::isfinite(change + arrival_slope) ? 1e-12
-             : change > bound                       ? bound / change / 10
-                                                    : std::clamp(secant, 0.1, 0.5);
-  return ++backtracks_ < kMostBacktracks && advance();
-}
-
-void Minimiser::accept(double change, double arrival_slope) {
-  const bool visible = -change > 1e3 * epsilon(current_.arithmetic) * current_.objective;
-  decreases_.push_back(visible ? -change : std::max(-(slope_ + arrival_slope) / 2, 1e-300));
-  idle_steps_ = visible ? 0 : idle_steps_ + 1;
-  vectors_.run(Combine{scratch_.get(), 1, trial_.gradient.get(), -1, current_.gradient.get()});
-  rule_->learn(step_.get(), scratch_.get());
-  std::swap(current_, trial_);
-  ++steps_since_hessian_;
-}
-
-bool Minimiser::may_widen() const {
-  return current_.arithmetic == Arithmetic::float32 &&
-         problem_.options.precision != Precision::float32;
-}
-
-// Rounding the margins moves the optimum, and blurs the objective by what it does not average out.
-bool Minimiser::needs_float64() const {
-  if (!may_widen()) return false;
-  const double blur = current_.rounding / std::sqrt(problem_.shape.rows * current_.objective);
-  return gap_floor() > 0.1 * aim_ || blur > std::max(3 * aim_, 3e-8) || aim_ < 1e-12 ||
-         (level_ == 0 && problem_.least_eigenvalue < 1e-9 && problem_.held.empty() && rule_ &&
-          !rule_->damped() && penalty_.l1 == 0);
-}
-
-// Asks for the current point again, in float64.
-bool Minimiser::widen() {
-  if (!may_widen()) return false;
-  arithmetic_ = Arithmetic::float64;
-  vectors_.copy(trial_.theta.get(), current_.theta.get());
-  ready_ = false;
-  idle_steps_ = 0;
-  return true;
-}
-
-// No progress: try more precision, then a fresh start, then give up. Returns as receive() does.
-bool Minimiser::recover() {
-  if (widen()) return false;
-  idle_steps_ = 0;
-  if (!std::exchange(recovering_, true)) {
-    take_hessian();
-    rule_->forget();
-    find_direction();
-    if (advance()) return true;
+  if (!std::isfinite(value())) throw Error("the loss at the starting point is not finite");
+  scores_ = evaluation;
+  used_ = used;
+  if (outcome == Descent::Outcome::moved) {
+    progress_.record_step(descent_.decrease(), descent_.decrease_is_visible());
+    schedule_.record_step();
+    certificate_.bound = HUGE_VAL;
+    attempts_.restarted &= !descent_.decrease_is_visible();
+  } else if (!first) {
+    lbfgs_.reset();  // its pairs hold the rounding of the narrower arithmetic
+    prepare_rule();
   }
-  stalled_ = true;
-  return true;
+  plan_step();
+  return first || outcome == Descent::Outcome::moved;
 }
 
-double Minimiser::drift() const {
-  return std::abs(current_.scores.trained.loss - loss_at_hessian_) / current_.scores.trained.loss;
+void Minimiser::resume(const Goal& goal) {
+  set_goal(goal);
+  progress_.reset_idle_steps();
+  plan_step();
 }
 
-// Softmax's blocks are rough from the start, and cost too much to keep any fresher.
-bool Minimiser::stale() const {
-  return drift() > kFreshDrift * (hessian_->form == Form::blocks ? 4 : 1);
+void Minimiser::resume(Objective objective, const Goal& goal) {
+  objective_ = std::move(objective);
+  descent_.set_penalty(objective_.penalty());
+  progress_ = {};
+  set_goal(goal);
+  rule_->forget();
+  schedule_.takes_newton_steps() || schedule_.stale(scores_.trained.loss) ? measure()
+                                                                          : prepare_rule();
+  plan_step();
 }
 
-// A good Hessian cuts each decrease to a fortieth or less of the one before.
-bool Minimiser::crawling() const {
-  return decreases_.size() >= 2 && decreases_.back() > 0.1 * decreases_[decreases_.size() - 2];
+void Minimiser::measure() {
+  const Plan& plan = schedule_.ladder().plan();
+  descent_.set_centres(nullptr);
+  curvature_.measure(plan, descent_.current(), arithmetic_);
+  if (objective_.has_l1()) descent_.set_centres(curvature_.centres());
+  schedule_.record_measurement(scores_.trained.loss);
+  // A whole Hessian knows more than old steps do. The others lack what only steps can teach.
+  if (plan.exact() && lbfgs_) lbfgs_->forget();
+  prepare_rule();
 }
 
-// On few rows, finding a direction costs more than evaluating it.
-double Minimiser::step_seconds() const {
-  const auto size = static_cast<double>(vectors_.size());
-  const Form form = hessians_.form();
-  const double width = form == Form::full ? size : form == Form::blocks ? problem_.side() : 40;
-  const bool refactors = penalty_.l1 > 0 && form != Form::diagonal;
-  return problem_.levels[level_].evaluation_seconds() +
-         size * width * (1e-9 + (refactors ? 1e-11 * width : 0));
-}
-
-// A new Hessian has to wait until the evaluations since the last one have cost about as much.
-bool Minimiser::wants_hessian() const {
-  if (!hessian_) return true;
-  if (steps_since_hessian_ == 0) return false;
-  const double cost = hessians_.seconds();
-  if (newton_ || hessians_.suits_newton()) return true;
-  const double spent = steps_since_hessian_ * step_seconds();
-  if (stale()) return 2 * spent >= cost || steps_since_hessian_ >= 8;
-  // The curvature of a rare column can change wholly while the loss hardly moves.
-  if (hessian_->form == Form::full) return crawling() && steps_since_hessian_ >= 2 && spent >= cost;
-  return steps_since_hessian_ >= std::max(8, iterations() / 2) && drift() > 1e-4 && spent >= cost &&
-         gap_ > 1000 * aim_;
-}
-
-void Minimiser::take_hessian() {
-  const std::vector<double> point = theta();
-  do {
-    const std::shared_ptr<const Hessian> old =
-        std::exchange(hessian_, hessians_.take({point, held_out_}));
-    if (!old || old->form != hessian_->form) {
-      rule_ = penalty_.l1 > 0 && hessian_->form == Form::full
-                  ? make_proximal_newton(problem_, origin_)
-                  : make_lbfgs(problem_, hessian_->form, origin_);
-    }
-  } while (!rule_->prepare(*hessian_, penalty_, hessians_));
-  loss_at_hessian_ = current_.scores.trained.loss;
-  steps_since_hessian_ = 0;
-}
-
-// From a cold start, a row with a column to itself moves by 1 / its class's share. That can take it
-// so far that no curvature is left to show that it is separated.
-double Minimiser::first_length() {
-  constexpr double kLongestMove = 8;
-  const bool unpenalised = penalty_.l1 + penalty_.l2 + penalty_.ridge == 0;
-  const bool cold = problem_.levels.size() == 1 && iterations() < 3 && gap_ > 1e-3;
-  if (!unpenalised || !cold || !problem_.factored) return 1;
-  const LeadRange leads = problem_.all().pass().lead_range(direction());
-  return kLongestMove / std::max({leads.most, -leads.least, kLongestMove});
+void Minimiser::prepare_rule() {
+  const Iterate& at = descent_.current();
+  const bool first = rule_ == nullptr;
+  curvature_.factor(at, at.movable.get(), row_set_ == 0);
+  if (uses_proximal_newton()) {
+    proximal_newton_ = make_proximal_newton(objective_.vectors(), curvature_.quadratic_model(at),
+                                            objective_.data().settings().threads);
+    rule_ = proximal_newton_.get();
+  } else {
+    if (!lbfgs_) lbfgs_ = make_lbfgs(objective_, rows_, arithmetic_);
+    rule_ = lbfgs_.get();
+  }
+  if (may_widen() && row_set_ == 0 && (first || curvature_.plan().complete)) {
+    float32_gaps_ = rounding_gaps(objective_, curvature_, at, used_,
+                                  gradient_noise(objective_, curvature_, used_));
+  }
 }
 
 void Minimiser::find_direction() {
-  const bool partial = hessian_->form != Form::full;
-  double decrease = std::abs(rule_->direct(current_.theta.get(), current_.gradient.get(),
-                                           partial || stale(), direction_.get()));
-  if (partial && level_ == 0) {
-    // With a diagonal, true gaps were up to five times the extrapolated ones.
-    decrease = hessian_->form == Form::blocks ? extrapolate(decreases_, decrease, 1)
-                                              : 4 * extrapolate(decreases_, decrease, 3);
-  } else if (level_ == 0 && steps_since_hessian_ > 0 && crawling()) {
-    decrease = extrapolate(decreases_, decrease, 1);
-  }
-  gap_ = decrease == 0 ? 0 : decrease / current_.objective;
-  length_ = first_length();
-  backtracks_ = 0;
+  const bool exact = curvature_.plan().exact();
+  if (lbfgs_) lbfgs_->precondition(curvature_, !exact || schedule_.stale(scores_.trained.loss));
+  progress_.update(descent_.find_direction(*rule_), value(), exact);
 }
 
-// Sets the trial point. False if there is none that lies downhill.
-bool Minimiser::advance() {
-  for (; backtracks_ < kMostBacktracks; ++backtracks_, length_ /= 2) {
-    slope_ = vectors_.run(vector_ops::Advance{trial_.theta.get(), step_.get(), current_.theta.get(),
-                                              direction_.get(), current_.gradient.get(), length_,
-                                              rule_->stops_at_zero(), penalty_});
-    if (slope_ < 0) return true;
+void Minimiser::plan_step() {
+  if (objective_.count_present() < 2) {  // nothing is left to fit
+    progress_.update(0, 1, true);
+    finish(Status::converged);
+    return;
   }
-  return false;
-}
-
-bool Minimiser::plan() {
-  const int steps = iterations();
-  // Slow progress earns a better Hessian, if that costs no more than the passes still to come.
-  const bool early = steps < 10;  // and softmax's blocks always begin slowly
-  const bool slow = level_ == 0 && (crawling() || backtracks_ > 0) &&
-                    gap_ > (early ? 1e-3 : 100 * aim_) &&
-                    !(early && hessians_.form() == Form::blocks);
-  const double to_come = (steps + 8) * step_seconds() * (early ? 1 : 4);
-  const bool improved = slow && hessians_.improve(std::max(to_come, HessianSource::kCheapSeconds));
-  if (improved || wants_hessian() || hessian_->form != hessians_.form()) {
-    take_hessian();
+  if (seeks_separation() && scores_.trained.errors == 0) {
+    separation_ = complete_separation(objective_, theta());
+    if (separation_) return static_cast<void>(finish(Status::separated));
   }
-  if (needs_float64() && widen()) return false;
+  if (rule_ == nullptr || schedule_.ladder().climb(schedule_.allowance(progress_, aim_)) ||
+      schedule_.due(scores_.trained.loss, progress_, aim_)) {
+    measure();
+  }
+  if (may_widen() &&
+      !float32_suffices(objective_, descent_.current(), float32_gaps_, aim_, proof_target())) {
+    widen();
+    return;
+  }
   find_direction();
-  if (gap_ <= aim_ && level_ == 0 && stale()) {  // an old Hessian cannot be the judge
-    take_hessian();
+
+  const double patience = curvature_.plan().exact() ? tuning::kNewtonPatience : tuning::kPatience;
+  const bool stalled = progress_.idle_steps() >= patience;
+  if ((gap() <= aim_ || stalled || iterations() >= goal_.iterations) &&
+      conclude(stalled) == Next::wait) {
+    return;
+  }
+  if (!descent_.start_search(first_length())) search_or_recover();
+}
+
+double Minimiser::first_length() const {
+  constexpr int kEarlySteps = 3;
+  constexpr double kFarGap = 1e-3;
+  const bool cold =
+      objective_.data().row_sets().size() == 1 && iterations() < kEarlySteps && gap() > kFarGap;
+  if (!seeks_separation() || !cold) return 1;
+  const LeadRange leads = rows_.start_pass().lead_range(descent_.direction(), Leads::absolute);
+  return tuning::kLongestEarlyMove /
+         std::max({leads.most, -leads.least, tuning::kLongestEarlyMove});
+}
+
+// The line has no lower point. More precision may find one, or else a fresh start.
+void Minimiser::search_or_recover() {
+  if (gap() > goal_.tolerance && may_widen()) return static_cast<void>(widen());
+  if (gap() > aim_ && !std::exchange(attempts_.restarted, true)) {
+    measure();
+    rule_->forget();
     find_direction();
+    if (descent_.start_search()) return;
   }
-
-  if (gap_ < 0.5 * best_gap_) {
-    best_gap_ = gap_;
-    idle_steps_ = 0;
-    recovering_ = false;
+  while (conclude(true) == Next::search && !descent_.start_search()) {
   }
-  const int patience = hessian_->form == Form::full ? 4 : std::max(20, steps / 4);
-  if (advance() && (idle_steps_ < patience || newton_)) return true;
-  if (gap_ > aim_) return recover();
-  stalled_ = true;
-  return true;
 }
 
-void Minimiser::set_penalty(const Penalty& penalty) {
-  penalty_ = penalty;
-  penalise(current_);
-  decreases_.clear();
-  best_gap_ = 1;
-  idle_steps_ = 0;
-  stalled_ = recovering_ = false;
-  rule_->forget();
-  if (drift() > kFreshDrift / 5 || !rule_->prepare(*hessian_, penalty_, hessians_)) take_hessian();
-  plan();
+bool Minimiser::may_widen() const {
+  return std::max(arithmetic_, used_) == Arithmetic::float32 &&
+         objective_.data().settings().precision != Precision::float32;
 }
 
-void Minimiser::take_newton_steps() {
-  newton_ = true;
-  problem_.gram_arithmetic = Arithmetic::float64;
-  widen();
+Minimiser::Next Minimiser::widen() {
+  arithmetic_ = Arithmetic::float64;
+  progress_.reset_idle_steps();
+  descent_.evaluate_again();
+  return Next::wait;
 }
 
-void Minimiser::improve_hessians() {
-  if (!hessians_.improve(HUGE_VAL)) return;
-  take_hessian();
-  plan();
+Minimiser::Next Minimiser::finish(Status status) {
+  status_ = status;
+  return Next::wait;
 }
 
-std::vector<bool> evaluate_together(Level& level, std::span<Minimiser* const> minimisers,
-                                    Arithmetic least) {
-  std::vector<Evaluation> evaluations;
-  for (Minimiser* minimiser : minimisers) {
-    evaluations.push_back(minimiser->request());
-    least = std::max(least, minimiser->arithmetic());
+// The estimate has reached the aim, or the steps have ended, or they no longer gain anything.
+Minimiser::Next Minimiser::conclude(bool stalled) {
+  const bool close = gap() <= goal_.tolerance, at_limit = iterations() >= goal_.iterations;
+  if (!close && at_limit) return finish(Status::iteration_limit);
+  if (!close && may_widen() && stalled) return widen();
+  if (!goal_.proves) return finish(close ? Status::converged : Status::precision_limit);
+  if (!stalled && !at_limit && iterations() < attempts_.next_iteration) return Next::search;
+
+  const Iterate& at = descent_.current();
+  if (objective_.has_l1() && schedule_.age() > 0) curvature_.factor(at, at.movable.get(), true);
+  curvature_.prepare_exact_block(at, schedule_.ladder().cheap_coupled_columns());
+  const double previous_bound = attempts_.least_bound;
+  const double steps = std::ldexp(tuning::kLeastProofSteps + iterations() / 2.0, attempts_.failed);
+  certificate_ = bound_gap(objective_, curvature_, at, used_, proof_target(),
+                           static_cast<int>(std::min(steps, tuning::kDefaultIterations / 10)));
+  attempts_.least_bound = std::min(previous_bound, certificate_.bound);
+
+  // Separated rows are the ones that every Newton step moves by their whole loss.
+  SeparationTest test;
+  if (seeks_separation() && certificate_.clipped) {
+    test = test_for_separation(objective_, objective_.vectors().download(certificate_.step.get()));
+    separation_ = test.separation;
+    if (separation_) return finish(Status::separated);
   }
-  level.pass().evaluate(evaluations, least);
-  std::vector<bool> moved;
-  moved.reserve(minimisers.size());
-  for (std::size_t m = 0; m < minimisers.size(); ++m) {
-    moved.push_back(minimisers[m]->receive(evaluations[m], least));
+  const bool doubtful = test.nearly && attempts_.doubts++ < tuning::kNewtonPatience && !at_limit;
+  if (certificate_.obstacle == Obstacle::none && !doubtful) {
+    const bool reached = std::min(gap(), certificate_.bound) <= goal_.tolerance;
+    if (goal_.tolerance < tuning::kFinestTolerance) return finish(Status::precision_limit);
+    if (reached) return finish(Status::converged);
   }
-  return moved;
+  return at_limit ? finish(Status::iteration_limit) : remedy(previous_bound, test.nearly);
+}
+
+// After a proof that has failed.
+Minimiser::Next Minimiser::remedy(double previous_bound, bool suspects_separation) {
+  constexpr int kMostDoublings = 4;
+  const bool moved = std::exchange(attempts_.last_iteration, iterations()) != iterations();
+  attempts_.next_iteration = iterations() + (1 << std::min(attempts_.failed++, kMostDoublings));
+  progress_.reset_idle_steps();
+  if (certificate_.obstacle == Obstacle::distance && attempts_.failed == 1) {
+    // The estimate was too hopeful by a known factor.
+    aim_ = std::max(std::min(aim_, gap() * proof_target() / certificate_.bound / 2), aim_ / 100);
+  }
+  Ladder& ladder = schedule_.ladder();
+  const double spent = (iterations() + 1) * ladder.step_seconds();
+  const bool insists = attempts_.failed > 1 || suspects_separation;
+  const bool better_plan =
+      insists && (ladder.leave_sample() ||
+                  ladder.climb(std::ldexp(spent, 2 * std::min(attempts_.failed, 10))));
+  if ((suspects_separation || (insists && certificate_.clipped)) && ladder.plan().exact()) {
+    schedule_.insist_on_newton_steps();
+  }
+  const bool needs_digits =
+      certificate_.obstacle == Obstacle::rounding || suspects_separation || attempts_.failed > 2;
+  if (needs_digits && may_widen()) {
+    arithmetic_ = Arithmetic::float64;
+    if (better_plan) measure();
+    return widen();
+  }
+
+  const bool walks_out = moved && certificate_.clipped && iterations() < tuning::kMostOutlierSteps;
+  const bool improves = certificate_.bound < previous_bound / 2;
+  attempts_.futile = better_plan || walks_out || improves ? 0 : attempts_.futile + 1;
+  if (attempts_.futile >= tuning::kMostFutileProofs) return finish(Status::precision_limit);
+
+  if (better_plan ||
+      (schedule_.age() > 0 && (insists || certificate_.obstacle == Obstacle::residual))) {
+    measure();
+    find_direction();
+  } else if (certificate_.step_is_newtons && !curvature_.plan().exact()) {
+    curvature_.gauge().project(certificate_.step.get());
+    descent_.set_direction(certificate_.step.get());
+  }
+  return Next::search;
+}
+
+double Minimiser::fraction_done() const {
+  const double by_gap = std::log(std::max(gap(), aim_)) / std::log(aim_);
+  const double by_count = static_cast<double>(iterations()) / std::max(goal_.iterations, 1);
+  return std::clamp(std::max(by_count, std::isfinite(by_gap) ? by_gap : 0), 0.0, 1.0);
+}
+
+std::vector<double> Minimiser::theta() const {
+  return objective_.vectors().download(descent_.current().theta.get());
+}
+
+Solution Minimiser::solution() const {
+  const bool proven = certificate_.bound < HUGE_VAL && !separation_;
+  return {.theta = theta(),
+          .status = status_.value(),
+          .solver = uses_proximal_newton()              ? "proximal-newton"
+                    : schedule_.ladder().suits_newton() ? "newton"
+                                                        : "lbfgs",
+          .arithmetic = used_,
+          .iterations = iterations(),
+          .objective = value(),
+          .trained = scores_.trained,
+          .held = scores_.held,
+          .gap = std::isfinite(gap()) ? std::min(gap(), certificate_.bound) : NAN,
+          .gap_bound = proven ? std::optional(certificate_.bound) : std::nullopt,
+          .l1 = objective_.terms().l1,
+          .l2 = objective_.terms().l2,
+          .separation = separation_};
+}
+
+void minimise(std::span<Minimiser* const> minimisers, const Observer& observer) {
+  std::vector<Minimiser*> running(minimisers.begin(), minimisers.end());
+  while (true) {
+    std::erase_if(running, [](const Minimiser* fit) { return fit->status().has_value(); });
+    if (running.empty()) return;
+    std::vector<Evaluation> evaluations;
+    Arithmetic arithmetic = Arithmetic::float32;
+    for (const Minimiser* fit : running) {
+      evaluations.push_back(fit->request());
+      arithmetic = std::max(arithmetic, fit->arithmetic());
+    }
+    running[0]->rows().start_pass().evaluate(evaluations, arithmetic);
+
+    const bool moved = running[0]->receive(evaluations[0], arithmetic);
+    for (std::size_t m = 1; m < running.size(); ++m)
+      running[m]->receive(evaluations[m], arithmetic);
+    if (!moved || !observer || observer(*running[0])) continue;
+    for (Minimiser* fit : running) {
+      if (!fit->status() || minimisers.size() > 1) fit->interrupt();
+    }
+  }
 }
 
 }  // namespace lrgpu

@@ -1,117 +1,111 @@
-// A descent method with a line search. It asks for evaluations and does not make them, so that
-// one pass over the rows can serve several minimisers.
+// One fit, from a starting point to a status. It joins the parts: the descent and its direction
+// rule, the curvature and its schedule, the precision, and the proof.
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <span>
-#include <string>
-#include <vector>
+#include <optional>
 
-#include "host/fit/step_rule.h"
+#include "host/fit/duality_gap.h"
+#include "host/fit/hessian_schedule.h"
+#include "host/fit/precision.h"
+#include "host/fit/solution.h"
+#include "host/optim/descent.h"
+#include "host/optim/lbfgs.h"
 
 namespace lrgpu {
 
 class Minimiser {
  public:
-  // `aim` is the gap that will be asked of it.
-  Minimiser(Problem& problem, std::size_t level, HessianSource& hessians, const Penalty& penalty,
-            std::span<const double> start, double aim, int held_out = kNoFold);
+  // It fits on one of the data's row sets. With no penalty, it looks out for separation.
+  Minimiser(Objective objective, std::size_t row_set, std::span<const double> start,
+            const Goal& goal);
+  Minimiser(const Minimiser&) = delete;
+  Minimiser& operator=(const Minimiser&) = delete;
 
-  Evaluation request();
-  Arithmetic arithmetic() const { return arithmetic_; }  // the least that the request needs
-  // False if it needs another evaluation before there is a new point to look at.
+  // Until there is a status, the caller evaluates request() on rows(), in arithmetic() or better.
+  const std::optional<Status>& status() const { return status_; }
+  const RowSet& rows() const { return rows_; }
+  Arithmetic arithmetic() const { return arithmetic_; }
+  Evaluation request() const;
+  // Returns whether the point is a new one.
   bool receive(const Evaluation& evaluation, Arithmetic used);
+  void interrupt() { status_ = Status::interrupted; }
 
-  // Goes on from here under another penalty, with no evaluation.
-  void set_penalty(const Penalty& penalty);
-  // From now on: float64, and a new Hessian for every step.
-  void take_newton_steps();
-  // Moves to a better kind of Hessian, if there is one, whatever it costs.
-  void improve_hessians();
+  // Once it has a status, these go on from its point, with what it has learnt. Only the strengths
+  // of the objective's penalties may differ, and that begins a new count of iterations.
+  bool can_resume() const { return rule_ != nullptr && !separation_; }
+  void resume(const Goal& goal);
+  void resume(Objective objective, const Goal& goal);
 
-  // Whether what follows is known, and request() would try a new point.
-  bool ready() const { return ready_; }
-  std::vector<double> theta() const { return raw(current_.theta.get()); }
-  std::vector<double> direction() const { return raw(direction_.get()); }
-  // Only for a factored problem.
-  std::vector<double> loss_gradient() const {
-    return vectors_.download(current_.loss_gradient.get());
-  }
-  double objective() const { return current_.objective; }
-  const Evaluation& scores() const { return current_.scores; }
-  Arithmetic arithmetic_used() const { return current_.arithmetic; }
-  int iterations() const { return static_cast<int>(decreases_.size()); }
-  // The estimated distance to the optimal objective, relative to it.
-  double gap() const { return gap_; }
-  // The gap that rounding alone may cause.
-  double gap_floor() const { return current_.rounding * current_.rounding / 2; }
-  // Rounding allows no further progress.
-  bool stalled() const { return stalled_; }
-  const StepRule& rule() const { return *rule_; }
-  const HessianSource& hessians() const { return hessians_; }
-  std::string name() const;
+  const Objective& objective() const { return objective_; }
+  int iterations() const { return progress_.steps(); }
+  double value() const { return descent_.current().objective; }
+  double gap() const { return progress_.gap(); }
+  double fraction_done() const;
+  std::vector<double> theta() const;
+  Solution solution() const;
+  const Certificate& certificate() const { return certificate_; }
+  double least_eigenvalue() const { return curvature_.least_eigenvalue(); }
 
  private:
-  struct Iterate {
-    SpaceVector theta, loss_gradient, gradient;
-    Evaluation scores;
-    Arithmetic arithmetic = Arithmetic::float32;
-    double rounding = 0;  // the error of a margin
-    double objective = 0;
-  };
+  // What follows from looking at the current point.
+  enum class Next { search, wait };
 
-  std::vector<double> raw(const double* vector) const;
-  void penalise(Iterate& iterate) const;
-  bool acceptable(double change, double arrival_slope) const;
-  bool shorten(double change, double arrival_slope);
-  void accept(double change, double arrival_slope);
-  bool may_widen() const;
-  bool needs_float64() const;
-  bool widen();
-  bool recover();
-  bool plan();
-  bool wants_hessian() const;
-  double drift() const;
-  bool stale() const;
-  double step_seconds() const;
-  bool crawling() const;
-  void take_hessian();
-  double first_length();
+  void set_goal(const Goal& goal);
+  void plan_step();
+  void search_or_recover();
+  void measure();
+  void prepare_rule();
   void find_direction();
-  bool advance();
+  double first_length() const;
+  bool may_widen() const;
+  Next widen();
+  Next finish(Status status);
+  Next conclude(bool stalled);
+  Next remedy(double previous_bound, bool suspects_separation);
+  double proof_target() const;
+  bool seeks_separation() const { return row_set_ == 0 && !objective_.penalised(); }
+  bool uses_proximal_newton() const {
+    return objective_.has_l1() && schedule_.ladder().plan().exact();
+  }
 
-  Problem& problem_;
-  const Vectors& vectors_;
-  std::size_t level_;
-  HessianSource& hessians_;
-  Penalty penalty_;
-  double aim_;
-  int held_out_;
+  Objective objective_;
+  std::size_t row_set_;
+  const RowSet& rows_;
+  Goal goal_;
+  double aim_ = 0;
 
-  // The vectors stand for the columns x - origin. Empty: as they are.
-  std::vector<double> origin_;
-  SpaceVector space_origin_, scratch_;
-  Iterate current_, trial_;
-  SpaceVector direction_, step_;
-  double length_ = 0;
-  double slope_ = 0;  // along step_, at the current point
-  int backtracks_ = 0;
+  HessianSchedule schedule_;
+  Curvature curvature_;
+  Descent descent_;
+  std::unique_ptr<Lbfgs> lbfgs_;
+  std::unique_ptr<DirectionRule> proximal_newton_;
+  DirectionRule* rule_ = nullptr;  // one of those two, once the Hessian has been measured
+  ConvergenceRate progress_;
 
-  std::unique_ptr<StepRule> rule_;
-  std::shared_ptr<const Hessian> hessian_;
-  double loss_at_hessian_ = 0;
-  int steps_since_hessian_ = 0;
-  bool newton_ = false;
+  Arithmetic arithmetic_;  // wanted
+  Arithmetic used_;        // for the current point
+  RoundingGaps float32_gaps_;
+  Evaluation scores_;
 
-  Arithmetic arithmetic_;
-  std::vector<double> decreases_;  // of the objective, at each step
-  double gap_ = 1, best_gap_ = 1;
-  int idle_steps_ = 0;
-  bool ready_ = false, recovering_ = false, stalled_ = false;
+  struct Attempts {
+    int failed = 0, futile = 0, doubts = 0;
+    double least_bound = HUGE_VAL;
+    int last_iteration = -1, next_iteration = 0;
+    bool restarted = false;  // since the last visible progress
+  };
+  Attempts attempts_;
+  Certificate certificate_;
+  std::optional<Status> status_;
+  std::optional<Separation> separation_;
 };
 
-// One pass for all of them, which are on that level. Returns receive()'s answers.
-std::vector<bool> evaluate_together(Level& level, std::span<Minimiser* const> minimisers,
-                                    Arithmetic least = Arithmetic::float32);
+// Sees the first minimiser that is still running, at each new point. Returning false interrupts
+// all.
+using Observer = std::function<bool(const Minimiser&)>;
+
+// Runs minimisers on the same rows until each has a status. They share their passes.
+void minimise(std::span<Minimiser* const> minimisers, const Observer& observer = {});
 
 }  // namespace lrgpu

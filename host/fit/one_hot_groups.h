@@ -1,17 +1,18 @@
-// Runs of columns that code one category, found where the columns are too many to factor.
+// Runs of columns that code one category, and sum to 1 in every row.
 //
-// Such a run sums to 1 in every row, so raising all of it and lowering the intercept changes no
-// margin. Only the penalty curves that direction, and a Hessian's diagonal cannot see that.
+// Raising all of such a run and lowering the intercept changes no margin. Only the penalty curves
+// that direction, and a Hessian's diagonal cannot see that.
 #pragma once
 
 #include <vector>
 
-#include "host/backend/backend.h"
-#include "host/fit/columns.h"
+#include "host/fit/row_set.h"
 
 namespace lrgpu {
 
-// `stats` are of all the rows. If there are candidates, it checks them in one of the `passes`.
-std::vector<OneHotGroup> find_fields(Backend& rows, const ColumnStats& stats, std::int64_t& passes);
+// Those of the `known` groups that cover every row. A bare matrix has none that are known, and then
+// the columns' statistics suggest some. Checking them takes a pass.
+std::vector<OneHotGroup> find_one_hot_groups(const RowSet& rows,
+                                             std::span<const OneHotGroup> known);
 
 }  // namespace lrgpu

@@ -2,49 +2,41 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <ranges>
+
+#include "host/fit/hessian.h"
+#include "host/fit/tuning.h"
 
 namespace lrgpu {
 namespace {
 
-bool separates(const ColumnStats& stats, int classes, std::size_t j) {
-  const auto signs = [&](int k) { return stats.signs[k * stats.mean.size() + j]; };
+// Relative to the largest: the effects of the columns that are named, and the least gain that
+// makes separation complete. A direction is near to separating if it loses this much at most.
+constexpr double kNamedIfComplete = 0.1, kNamedIfPartial = 1e-3, kCompleteGain = 1e-3;
+constexpr double kNearLoss = 0.05;
+
+bool separates(const ColumnStats& stats, std::span<const double> present, std::size_t j) {
+  const auto has = [&](std::size_t k, std::uint8_t sign) {
+    return (stats.signs[k * stats.mean.size() + j] & sign) != 0 ? 1 : 0;
+  };
   int positive = 0, negative = 0;  // how many classes have such values
-  for (int k = 0; k < classes; ++k) {
-    positive += (signs(k) & ColumnSums::kPositive) != 0 ? 1 : 0;
-    negative += (signs(k) & ColumnSums::kNegative) != 0 ? 1 : 0;
+  for (std::size_t k = 0; k < present.size(); ++k) {
+    positive += has(k, ColumnSums::kPositive);
+    negative += has(k, ColumnSums::kNegative);
   }
-  for (int k = 0; k < classes && positive + negative > 0; ++k) {
-    const int own_positive = (signs(k) & ColumnSums::kPositive) != 0 ? 1 : 0;
-    const int own_negative = (signs(k) & ColumnSums::kNegative) != 0 ? 1 : 0;
+  for (std::size_t k = 0; k < present.size() && positive + negative > 0; ++k) {
+    if (present[k] == 0) continue;
+    const int own_positive = has(k, ColumnSums::kPositive),
+              own_negative = has(k, ColumnSums::kNegative);
     if (own_negative == 0 && positive == own_positive) return true;
     if (own_positive == 0 && negative == own_negative) return true;
   }
   return false;
 }
 
-}  // namespace
-
-std::vector<std::int64_t> separating_columns(Problem& problem) {
-  std::vector<std::int64_t> found(problem.shape.columns);
-  std::iota(found.begin(), found.end(), 0);
-  // What fails on a sample fails on all the rows, so most data never needs that pass.
-  for (auto level = problem.levels.rbegin(); level != problem.levels.rend() && !found.empty();
-       ++level) {
-    const ColumnStats& stats = level->columns();
-    const bool sample = &*level != &problem.all(),
-               largest = std::next(level, sample ? 2 : 1) == problem.levels.rend();
-    std::erase_if(found, [&](std::int64_t j) {
-      const bool unseen = stats.nonzero_share[j] == 0 && !largest;
-      return !unseen && !separates(stats, problem.shape.classes, j);
-    });
-  }
-  return found;
-}
-
-std::vector<std::int64_t> leading_columns(std::span<const double> direction,
-                                          const ColumnStats& columns, double share) {
+// The columns that move the margins at least `share` as much as the first does, largest first.
+std::vector<std::int64_t> main_columns(std::span<const double> direction,
+                                       const ColumnStats& columns, double share) {
   const std::size_t count = columns.mean.size();
   std::vector<double> effect(count);
   for (std::size_t first = 0; first < direction.size(); first += count + 1) {
@@ -56,12 +48,101 @@ std::vector<std::int64_t> leading_columns(std::span<const double> direction,
     }
   }
   const double least = count == 0 ? 0 : share * std::ranges::max(effect);
-  std::vector<std::int64_t> leading;
+  std::vector<std::int64_t> main;
   for (std::size_t j = 0; j < count; ++j) {
-    if (effect[j] > least) leading.push_back(j);
+    if (effect[j] > least) main.push_back(j);
   }
-  std::ranges::sort(leading, {}, [&](std::int64_t j) { return std::pair(-effect[j], j); });
-  return leading;
+  std::ranges::sort(main, {}, [&](std::int64_t j) { return std::pair(-effect[j], j); });
+  return main;
+}
+
+// A class with no rows takes the others' mean, which no row's own class can fall behind.
+void fill_empty_classes(const Objective& objective, std::span<double> direction) {
+  const std::int64_t lines = objective.vectors().lines(), side = objective.vectors().side();
+  if (objective.count_present() >= lines) return;
+  const std::vector<double> shares = objective.present_shares();
+  for (std::int64_t j = 0; j < side; ++j) {
+    double mean = 0;
+    for (std::int64_t k = 0; k < lines; ++k) mean += shares[k] * direction[k * side + j];
+    for (std::int64_t k = 0; k < lines; ++k) {
+      if (shares[k] == 0) direction[k * side + j] = mean;
+    }
+  }
+}
+
+// Leaves out what is rounding beside the largest entry.
+void drop_small_entries(const ColumnStats& columns, std::span<double> direction) {
+  const std::size_t side = columns.mean.size() + 1;
+  const auto effect = [&](std::size_t at) {
+    return std::abs(direction[at]) * ((at + 1) % side == 0 ? 1 : columns.typical_size(at % side));
+  };
+  double largest = 0;
+  for (std::size_t at = 0; at < direction.size(); ++at) largest = std::max(largest, effect(at));
+  for (std::size_t at = 0; at < direction.size(); ++at) {
+    if (effect(at) < tuning::kLeastSeparatingShare * largest) direction[at] = 0;
+  }
+}
+
+// A one-hot group can trade any amount with the intercept. Its median level is taken to be still.
+void settle_groups(const TrainingData& data, std::span<double> direction) {
+  if (!data.settings().intercept || !data.shape().sparse) return;
+  for (std::size_t first = 0; first < direction.size(); first += data.shape().columns + 1) {
+    for (const OneHotGroup& group : data.one_hot_groups()) {
+      const std::span levels = direction.subspan(first + group.first, group.count);
+      std::vector<double> sorted(levels.begin(), levels.end());
+      std::ranges::nth_element(sorted, sorted.begin() + group.count / 2);
+      for (double& level : levels) level -= sorted[group.count / 2];
+      direction[first + data.shape().columns] += sorted[group.count / 2];
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::int64_t> separating_columns(const Objective& objective) {
+  const TrainingData& data = objective.data();
+  std::vector<std::int64_t> found = first_columns(data.shape().columns);
+  // What fails on a sample fails on all the rows, so most data never needs that pass. A column
+  // that the largest sample lacks is zero throughout, since samples keep every unusual row.
+  for (std::size_t set = data.row_sets().size(); set-- > 0 && !found.empty();) {
+    const ColumnStats& stats = data.row_sets()[set].columns();
+    std::erase_if(found, [&](std::int64_t j) {
+      const bool unseen = stats.nonzero_share[j] == 0 && set > 1;
+      return !unseen && !separates(stats, objective.present(), j);
+    });
+  }
+  return found;
+}
+
+std::optional<Separation> complete_separation(const Objective& objective,
+                                              std::vector<double> theta) {
+  const TrainingData& data = objective.data();
+  fill_empty_classes(objective, theta);
+  if (objective.held_out() == kNoFold &&
+      !(data.all().start_pass().lead_range(theta.data(), Leads::absolute).least > 0)) {
+    return std::nullopt;
+  }
+  return Separation{Separation::Kind::complete,
+                    main_columns(theta, data.columns(), kNamedIfComplete)};
+}
+
+SeparationTest test_for_separation(const Objective& objective, std::vector<double> direction) {
+  const TrainingData& data = objective.data();
+  settle_groups(data, direction);
+  drop_small_entries(data.columns(), direction);
+  fill_empty_classes(objective, direction);
+  const LeadRange leads = data.all().start_pass().lead_range(direction.data(), Leads::absolute);
+  if (!(leads.most > 0 && -leads.least <= kNearLoss * leads.most)) return {};
+  // Beside one huge value, any loss is small. It has to be small beside the row's own terms too.
+  if (-leads.least > tuning::kSeparationSlack * leads.most ||
+      -data.all().start_pass().lead_range(direction.data(), Leads::relative).least >
+          tuning::kSeparationSlack) {
+    return {.nearly = true};
+  }
+  const bool complete = leads.least > kCompleteGain * leads.most;
+  return {Separation{
+      complete ? Separation::Kind::complete : Separation::Kind::partial,
+      main_columns(direction, data.columns(), complete ? kNamedIfComplete : kNamedIfPartial)}};
 }
 
 }  // namespace lrgpu

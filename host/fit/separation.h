@@ -1,19 +1,28 @@
-// Which columns separate the classes.
+// A direction d separates the classes if it lowers no row's margin for its own class beside any
+// other's, and raises some. The likelihood then has no maximum (Albert and Anderson, 1984).
 #pragma once
 
-#include <span>
+#include <optional>
 #include <vector>
 
-#include "host/fit/problem.h"
+#include "host/fit/objective.h"
 
 namespace lrgpu {
 
-// Columns that prove, each by itself, that the maximum-likelihood fit does not exist: their values
-// have one sign in one class and never that sign in the others.
-std::vector<std::int64_t> separating_columns(Problem& problem);
+// Columns that separate by themselves: their values have one sign in one class, and never that sign
+// in the others.
+std::vector<std::int64_t> separating_columns(const Objective& objective);
 
-// The columns that move the margins at least `share` as much as the first does, largest first.
-std::vector<std::int64_t> leading_columns(std::span<const double> direction,
-                                          const ColumnStats& columns, double share);
+// If theta itself puts every row on the right side. It takes a pass.
+std::optional<Separation> complete_separation(const Objective& objective,
+                                              std::vector<double> theta);
+
+struct SeparationTest {
+  std::optional<Separation> separation;
+  bool nearly = false;  // a more exact direction might separate
+};
+
+// For a Newton step, which is exact only to within rounding. It takes up to two passes.
+SeparationTest test_for_separation(const Objective& objective, std::vector<double> direction);
 
 }  // namespace lrgpu

@@ -4,16 +4,16 @@
 #include <span>
 #include <vector>
 
-#include "host/fit/problem.h"
+#include "host/fit/objective.h"
 #include "host/fit/solution.h"
 
 namespace lrgpu {
 
-// Laid out like theta, from the exact Hessian of all the rows; for softmax, against the first
-// class. The intercepts' are for the columns x + shift, if a shift is given.
-std::vector<double> standard_errors(Problem& problem, std::span<const double> theta,
+// Laid out like theta, and 0 for what is held at zero: aliased columns, and softmax's first class.
+// The intercepts' are for columns that are `shift` larger than the data's; it may be empty.
+std::vector<double> standard_errors(const Objective& objective, std::span<const double> theta,
                                     std::span<const double> shift);
 
-Inference deviances(Problem& problem, const Solution& solution);
+Inference deviances(const Objective& objective, const Solution& solution);
 
 }  // namespace lrgpu

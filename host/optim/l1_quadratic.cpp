@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "host/backend/vector_ops.h"
-#include "host/optim/cholesky.h"
+#include "host/cpu/cholesky.h"
 
 namespace lrgpu {
 namespace {
 
 using Eigen::VectorXd;
+using vector_ops::size_change;
 
 class L1Quadratic {
  public:

@@ -6,7 +6,7 @@
 #include "host/backend/distributed.h"
 #include "host/backend/streamed.h"
 #include "host/cpu/host_backend.h"
-#include "host/fit/problem.h"
+#include "host/fit/sampling.h"
 #include "host/support/memory.h"
 #include "host/support/ranks.h"
 
@@ -36,7 +36,7 @@ void ColumnView::find_shift(const Options& options, double ratio) {
   const std::unique_ptr<Engine> cpu = open_host_engine(Device::cpu, options.resources.threads);
   const auto rows =
       distribute(stream_rows(source_, *cpu, *cpu, 1, 0), options.resources.communicator);
-  const ColumnStats pilot = measure_pilot(*rows, 512);
+  const ColumnStats pilot = RowSet(pick_evenly(*rows, 512)).columns();
   for (std::int64_t j = 0; j < shape_.columns; ++j) {
     if (pilot.variance[j] > 0 && std::abs(pilot.mean[j]) > ratio * std::sqrt(pilot.variance[j])) {
       shift_.resize(shape_.columns);
@@ -109,6 +109,30 @@ std::vector<std::int64_t> ColumnView::solver_columns(std::span<const std::int64_
   return own;
 }
 
+std::vector<OneHotGroup> ColumnView::solver_groups(std::span<const OneHotGroup> groups) const {
+  std::vector<OneHotGroup> own;
+  const auto kept_before = [&](std::int64_t j) {
+    return kept_.empty() ? j : std::ranges::lower_bound(kept_, j) - kept_.begin();
+  };
+  for (std::int64_t end = 0; const auto [first, count] : groups) {
+    if (first < end || count < 0 || first + count > source_.shape().columns) {
+      throw UsageError("one-hot groups must be ascending runs of the data's columns");
+    }
+    end = first + count;
+    own.push_back({kept_before(first), kept_before(end) - kept_before(first)});
+  }
+  return own;
+}
+
+std::vector<double> ColumnView::without_shift(std::span<const double> theta) const {
+  std::vector<double> own(theta.begin(), theta.end());
+  for (std::size_t first = 0; first < own.size(); first += shape_.columns + 1) {
+    for (std::size_t j = 0; j < shift_.size(); ++j)
+      own[first + shape_.columns] -= shift_[j] * own[first + j];
+  }
+  return own;
+}
+
 std::vector<double> ColumnView::to_solver(std::span<const double> theta) const {
   const std::int64_t columns = source_.shape().columns;
   std::vector<double> own;
@@ -123,19 +147,16 @@ std::vector<double> ColumnView::to_solver(std::span<const double> theta) const {
   return own;
 }
 
-void ColumnView::to_source(std::span<const double> values, bool point,
-                           std::vector<double>& coefficients,
+void ColumnView::to_source(std::span<const double> values, std::vector<double>& coefficients,
                            std::vector<double>& intercepts) const {
   const std::int64_t columns = source_.shape().columns;
   coefficients.assign(shape_.outputs() * columns, 0);
   intercepts.clear();
   for (int k = 0; k < shape_.outputs(); ++k, values = values.subspan(shape_.columns + 1)) {
-    double intercept = values[shape_.columns];
     for (std::int64_t j = 0; j < shape_.columns; ++j) {
       coefficients[k * columns + source_column(j)] = values[j] + 0.0;  // no negative zero
-      if (point && !shift_.empty()) intercept -= shift_[j] * values[j];
     }
-    intercepts.push_back(intercept + 0.0);
+    intercepts.push_back(values[shape_.columns] + 0.0);
   }
 }
 

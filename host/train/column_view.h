@@ -29,10 +29,13 @@ class ColumnView final : public RowSource {
   std::int64_t source_column(std::int64_t j) const { return kept_.empty() ? j : kept_[j]; }
   // Those of the source's columns that the solver has, by its numbers.
   std::vector<std::int64_t> solver_columns(std::span<const std::int64_t> columns) const;
+  std::vector<OneHotGroup> solver_groups(std::span<const OneHotGroup> groups) const;
 
+  // The same point for the solver's columns, were they not shifted.
+  std::vector<double> without_shift(std::span<const double> theta) const;
   std::vector<double> to_solver(std::span<const double> theta) const;
-  // Splits values that are laid out like the solver's theta. Only a point is moved by the shift.
-  void to_source(std::span<const double> values, bool point, std::vector<double>& coefficients,
+  // Splits values that are laid out like the solver's theta.
+  void to_source(std::span<const double> values, std::vector<double>& coefficients,
                  std::vector<double>& intercepts) const;
 
  private:

@@ -46,6 +46,10 @@ void check_options(const Options& options) {
     require(!gd, "cross-validation needs the default solver");
     require(!strengths && !options.c, "cross-validation chooses the penalty, so none can be given");
     require(folds->folds >= 1 && folds->folds <= kMostFolds, "there must be from 2 to 255 folds");
+    require(folds->splits.empty() || resources.communicator == nullptr,
+            "splits cannot be given across ranks; number each row's fold instead");
+    require(std::ranges::all_of(folds->l1_ratios, [](double r) { return r >= 0 && r <= 1; }),
+            "the L1 ratio must be from 0 to 1");
     require(folds->count >= 1, "cross-validation needs at least one penalty");
     require(std::ranges::all_of(folds->c_values, [](double c) { return c > 0; }),
             "every C must be positive");

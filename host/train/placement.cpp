@@ -98,8 +98,6 @@ Placement::Placement(const RowSource& source, const Options& options) {
   if (!failure.empty()) why_no_gpu += (why_no_gpu.empty() ? "" : "; ") + failure;
   rows = distribute(std::move(rows), ranks);
   streamed = std::ranges::max(gather_values(ranks, streamed ? 1 : 0)) == 1;
-  all_on_gpus =
-      std::ranges::min(gather_values(ranks, engine->device() == Device::gpu ? 1 : 0)) == 1;
 }
 
 // The check comes second, so that cuBLAS starts during the upload.

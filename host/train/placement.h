@@ -21,7 +21,6 @@ struct Placement {
 
   std::string why_no_gpu;  // or why not its first pipeline
   bool streamed = false;   // on any rank
-  bool all_on_gpus = false;
   std::unique_ptr<Engine> engine, batch_engine;
   std::unique_ptr<Backend> rows;  // of all ranks
 

@@ -24,7 +24,8 @@ std::vector<double> class_weights(const RowSource& source, const Options& option
   std::vector<double> weights(classes);
   for_each_label(source, [&](std::int32_t label, double weight, int) { weights[label] += weight; });
   sum_over(options.resources.communicator, weights);
-  const double each = std::accumulate(weights.begin(), weights.end(), 0.0) / classes;
+  const double each = std::accumulate(weights.begin(), weights.end(), 0.0) /
+                      (classes - std::ranges::count(weights, 0.0));
   for (double& weight : weights) weight = weight > 0 ? each / weight : 0;
   return weights;
 }
@@ -43,7 +44,8 @@ Buffer<std::uint8_t> stratified_folds(const RowSource& source, const Options& op
     dealt[k] = static_cast<std::int64_t>(std::accumulate(counts.begin(), own, 0.0));
     total[k] = std::accumulate(counts.begin(), counts.end(), 0.0);
   }
-  if (const double fewest = std::ranges::min(total); fewest < folds) {
+  std::erase(total, 0);
+  if (const double fewest = total.empty() ? folds : std::ranges::min(total); fewest < folds) {
     throw Error(fmt::format("{} folds need {} rows of every class, but the smallest class has {}",
                             folds, folds, fewest));
   }
@@ -57,11 +59,23 @@ Buffer<std::uint8_t> stratified_folds(const RowSource& source, const Options& op
   return fold_of;
 }
 
+Buffer<std::uint8_t> folds_of_partition(std::span<const Split> splits, std::int64_t rows) {
+  Buffer<std::uint8_t> fold_of(rows);
+  std::fill_n(fold_of.data(), rows, kMostFolds);
+  for (std::size_t fold = 0; fold < splits.size(); ++fold) {
+    for (const std::int64_t row : splits[fold].test) fold_of[row] = fold;
+  }
+  return fold_of;
+}
+
 class AdjustedRows final : public RowSource {
  public:
   AdjustedRows(const RowSource& source, const Options& options, bool deal)
       : source_(source), class_weights_(class_weights(source, options)), dealt_(deal) {
-    if (deal) folds_ = stratified_folds(source, options);
+    if (!deal) return;
+    const std::vector<Split>& splits = options.cross_validation->splits;
+    folds_ = splits.empty() ? stratified_folds(source, options)
+                            : folds_of_partition(splits, source.shape().rows);
   }
 
   Shape shape() const override {
@@ -96,6 +110,7 @@ class AdjustedRows final : public RowSource {
  private:
   DataView unchanged(DataView view) const {
     if (!class_weights_.empty()) view.weights = nullptr;
+    if (dealt_) view.folds = nullptr;
     return view;
   }
 
@@ -107,11 +122,35 @@ class AdjustedRows final : public RowSource {
 
 }  // namespace
 
+bool is_partition(std::span<const Split> splits, std::int64_t rows) {
+  if (std::ssize(splits) > kMostFolds) return false;
+  // Each row's fold so far, and the last split that has named it.
+  std::vector<std::uint8_t> fold_of(rows, kMostFolds), named_by(rows, kMostFolds);
+  for (int fold = 0; fold < std::ssize(splits); ++fold) {
+    const auto is_new = [&](std::int64_t row) {
+      return row >= 0 && row < rows && std::exchange(named_by[row], fold) != fold;
+    };
+    const auto is_new_and_untested = [&](std::int64_t row) {
+      return is_new(row) && std::exchange(fold_of[row], fold) == kMostFolds;
+    };
+    const auto& [train, test] = splits[fold];
+    if (std::ssize(train) + std::ssize(test) != rows || !std::ranges::all_of(train, is_new) ||
+        !std::ranges::all_of(test, is_new_and_untested)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 std::unique_ptr<RowSource> adjust_rows(const RowSource& source, const Options& options) {
-  const bool deal = options.cross_validation &&
-                    !total_shape(source.shape(), options.resources.communicator).has_folds;
-  if (deal && options.cross_validation->folds < 2)
-    throw UsageError("there must be at least 2 folds");
+  const auto& settings = options.cross_validation;
+  bool deal = false;
+  if (settings && !settings->splits.empty()) {
+    deal = is_partition(settings->splits, source.shape().rows);
+  } else if (settings && settings->folds > 0) {
+    deal = !total_shape(source.shape(), options.resources.communicator).has_folds;
+    if (deal && settings->folds < 2) throw UsageError("there must be at least 2 folds");
+  }
   if (!deal && !options.balance_classes && options.class_weights.empty()) return nullptr;
   return std::make_unique<AdjustedRows>(source, options, deal);
 }

@@ -11,4 +11,8 @@ namespace lrgpu {
 // Null if the options ask for neither.
 std::unique_ptr<RowSource> adjust_rows(const RowSource& source, const Options& options);
 
+// Whether each split tests rows of its own and trains on all the others. They are then folds, which
+// share their passes.
+bool is_partition(std::span<const Split> splits, std::int64_t rows);
+
 }  // namespace lrgpu

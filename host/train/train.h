@@ -10,8 +10,11 @@
 namespace lrgpu {
 
 // As train() on a view. With a communicator, the source holds this rank's rows, and a BadValue
-// counts rows within it.
-Fit train(const RowSource& source, const Options& options);
+// counts rows within it. A cross-validation that is given `validation` rows scores on those, with
+// no folds.
+Fit train(const RowSource& source, const Options& options, const RowSource* validation = nullptr);
+std::vector<Fit> fit_path(const RowSource& source, std::span<const double> c_values,
+                          const Options& options);
 
 // Throws UsageError for options that are wrong whatever the data. train() calls it too.
 void check_options(const Options& options);

@@ -1,7 +1,9 @@
 // Logistic regression on the GPU or the CPU. Every function may be called from several threads.
 #pragma once
 
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "lrgpu/data.h"
 #include "lrgpu/error.h"
@@ -18,6 +20,11 @@ struct Fit {
 
 // The model's classes are named 0, 1, ... and its features c1, c2, ...
 Fit train(const DataView& data, const Options& options = {});
+
+// A fit for each C, in the order given, from one upload. Each starts from the next smaller C's, and
+// its summary counts only its own passes and seconds. The options must set no penalty but l1_ratio.
+std::vector<Fit> fit_path(const DataView& data, std::span<const double> c_values,
+                          const Options& options = {});
 
 enum class Prediction {
   margins,            // rows x model.outputs()

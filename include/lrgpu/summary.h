@@ -49,7 +49,7 @@ struct Summary {
   std::string kernel;      // single-pass, cublas, sparse, simd or loops
   std::string solver;      // newton, lbfgs, proximal-newton or gd
   std::string precision;   // of the last products: single or double
-  std::string why_no_gpu;  // set where Device::automatic wanted a GPU and had none
+  std::string why_no_gpu;  // why Device::automatic did not use a GPU, or its quickest kernel
   bool streamed = false;
   int ranks = 1;
 
@@ -57,7 +57,8 @@ struct Summary {
   std::int64_t columns = 0;
   double total_weight = 0;
   int iterations = 0;
-  std::int64_t passes = 0;  // reads of the whole matrix, of any kind
+  std::int64_t passes =
+      0;  // reads of the whole matrix, of any kind; not of samples or working sets
   double objective = 0;
   double log_loss = 0;
   double accuracy = 0;

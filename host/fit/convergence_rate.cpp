@@ -1,0 +1,47 @@
+#include "host/fit/convergence_rate.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace lrgpu {
+namespace {
+
+constexpr double kFastestRate = 1e-6, kSlowestRate = 0.99;
+// Until the steps show a rate, a rough preconditioner is taken to be this slow.
+constexpr double kUnknownRate = 0.8;
+constexpr std::size_t kShortestWindow = 2, kWindowsInHistory = 5;
+
+}  // namespace
+
+void ConvergenceRate::record_step(double decrease, bool visible) {
+  decreases_.push_back(decrease);
+  idle_steps_ = visible ? 0 : idle_steps_ + 1;
+}
+
+// If decreases go on shrinking as they have, they add up to a geometric series.
+void ConvergenceRate::update(double predicted, double objective, bool exact) {
+  predicted = std::abs(predicted);
+  decreases_.push_back(predicted);
+  const std::size_t window =
+      exact ? 1 : std::max(kShortestWindow, decreases_.size() / kWindowsInHistory);
+  const auto end = decreases_.end();
+  double next = predicted;
+  rate_ = exact ? kFastestRate : kUnknownRate;
+  if (decreases_.size() >= 2 * window) {
+    const double recent = std::accumulate(end - window, end, 0.0);
+    const double ratio = recent / std::accumulate(end - 2 * window, end - window, 0.0);
+    rate_ = ratio < 1 ? std::clamp(std::pow(ratio, 1.0 / window), kFastestRate, kSlowestRate)
+                      : kSlowestRate;
+    // One prediction may be far too low. This is the last term of the series that fits the window.
+    next = std::max(
+        next, recent * std::pow(rate_, window - 1.0) * (1 - rate_) / (1 - std::pow(rate_, window)));
+  }
+  decreases_.pop_back();
+  gap_ = predicted == 0 ? 0 : next / (1 - rate_) / objective;
+  if (gap_ < least_gap_ / 2) {
+    least_gap_ = gap_;
+    idle_steps_ = 0;
+  }
+}
+
+}  // namespace lrgpu

@@ -1,0 +1,41 @@
+// When the Hessian is measured again, and when a better plan repays its cost.
+#pragma once
+
+#include "host/fit/convergence_rate.h"
+#include "host/fit/plan.h"
+
+namespace lrgpu {
+
+class HessianSchedule {
+ public:
+  HessianSchedule(const Objective& objective, std::size_t row_set) : ladder_(objective, row_set) {}
+
+  Ladder& ladder() { return ladder_; }
+  const Ladder& ladder() const { return ladder_; }
+  int age() const { return age_; }  // in steps
+  bool takes_newton_steps() const { return newton_ || ladder_.suits_newton(); }
+
+  void record_step() { ++age_; }
+  void record_measurement(double loss) {
+    age_ = 0;
+    loss_ = loss;
+  }
+  // From now on, at every step.
+  void insist_on_newton_steps() { newton_ = true; }
+
+  // Whether the loss has changed so much that the Hessian is only right up to a factor.
+  bool stale(double loss) const;
+  bool due(double loss, const ConvergenceRate& progress, double aim) const;
+  // What a better plan may cost, in seconds: about half of what the fit still needs.
+  double allowance(const ConvergenceRate& progress, double aim) const;
+
+ private:
+  double step_seconds() const { return ladder_.step_seconds() + ladder_.plan().apply_seconds; }
+
+  Ladder ladder_;
+  int age_ = 0;
+  double loss_ = 0;
+  bool newton_ = false;
+};
+
+}  // namespace lrgpu

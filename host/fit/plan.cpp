@@ -1,0 +1,207 @@
+#include "host/fit/plan.h"
+
+#include <cmath>
+#include <optional>
+
+#include "host/fit/tuning.h"
+
+namespace lrgpu {
+namespace {
+
+// Prices plans that are measured on rows of one shape.
+class Planner {
+ public:
+  Planner(const Shape& shape, const Costs& costs, std::size_t row_set, bool l1)
+      : rows_(shape, costs), row_set_(row_set), l1_(l1) {}
+
+  // Empty if it does not fit in memory.
+  std::optional<Plan> plan(std::int64_t leading, std::int64_t directions, bool coupled) const {
+    const Shape& shape = rows_.shape();
+    const double outputs = shape.outputs(), side = leading + 1.0;
+    Plan plan{.row_set = row_set_,
+              .directions = directions,
+              .leading = leading,
+              .complete = directions == 0 && leading == shape.columns,
+              .coupled = coupled || outputs == 1};
+    const double matrix_side = plan.coupled ? outputs * side : side;
+    const double matrices = plan.coupled ? 1 : outputs;
+    if (!factor_fits(shape, matrices * matrix_side * matrix_side) && leading > 0)
+      return std::nullopt;
+    if (!plan.coupled) plan.kept_share = tuning::kThinnedRowsPerColumn * (side + 32) / shape.rows;
+
+    // Leading columns are the frequent ones, which hold most of the entries.
+    const double stored = std::min<double>(leading, shape.entries / (shape.rows + 1.0));
+    plan.build_seconds =
+        rows_.factor(matrix_side, matrices) + (plan.complete ? 0 : 2 * rows_.pass());
+    if (plan.coupled || leading > 0) {
+      plan.build_seconds += rows_.gram(leading, stored, plan.coupled, plan.kept_share);
+    }
+    plan.apply_seconds = rows_.solve(matrix_side, matrices);
+    // Proximal Newton factors the entries that are not zero, on the host, at every step.
+    if (l1_ && plan.exact())
+      plan.apply_seconds += 2 * CostModel(shape, kCpuCosts).factor(matrix_side, 1);
+    if (directions > 0) add_basis(plan);
+    return plan;
+  }
+
+  // Coupling is worth having wherever it costs little more.
+  std::optional<Plan> partial_plan(std::int64_t leading, std::int64_t directions) const {
+    const auto apart = plan(leading, directions, false), coupled = plan(leading, directions, true);
+    const bool cheap =
+        apart && coupled && !l1_ &&
+        coupled->build_seconds < std::max(1.25 * apart->build_seconds, rows_.costs().negligible);
+    return cheap ? coupled : apart;
+  }
+
+ private:
+  void add_basis(Plan& plan) const {
+    const Costs& costs = rows_.costs();
+    const Shape& shape = rows_.shape();
+    const double count = plan.directions, values = count * shape.columns;
+    const bool diagonal = plan.directions > plan.leading;
+    const double sketch_rows = std::min<double>(
+        shape.rows, count * (diagonal ? tuning::kDiagonalBasisRows : tuning::kBlockBasisRows));
+    const double iteration =
+        2 * values * (sketch_rows * costs.product(shape.element) + count * costs.product64);
+    plan.setup_seconds = 3 * rows_.pass() + rows_.product(count) +
+                         iteration * (diagonal ? tuning::kDiagonalBasisIterations : 1);
+    plan.apply_seconds +=
+        2 * values * std::max(8 * costs.vector_byte, shape.outputs() * costs.product64);
+  }
+
+  CostModel rows_;
+  std::size_t row_set_;
+  bool l1_;
+};
+
+// Samples give so good a start that one Hessian serves the whole fit.
+double total_seconds(const Plan& plan, bool sampled) {
+  const bool few_steps = plan.exact();
+  return plan.setup_seconds +
+         plan.build_seconds * (sampled && plan.complete ? 1 : tuning::kExpectedBuilds) +
+         2 * plan.apply_seconds * (few_steps ? tuning::kExpectedBuilds : tuning::kExpectedSteps);
+}
+
+bool affordable(const Plan& plan, bool sampled, double step_seconds, const Costs& costs) {
+  const double passes = plan.complete ? tuning::kCompleteBudget : tuning::kPartialBudget;
+  return total_seconds(plan, sampled) <=
+         passes * step_seconds + tuning::kExpectedBuilds * costs.negligible;
+}
+
+}  // namespace
+
+bool factor_fits(const Shape& shape, double values) {
+  return 8 * values <= std::max(tuning::kFactorBytes, shape.matrix_bytes() / 2.0);
+}
+
+bool repays_sampling(const Shape& shape, std::int64_t sample_rows, const Costs& costs) {
+  if (!shape.sparse) return true;
+  const auto plan =
+      Planner(scaled_to(shape, sample_rows), costs, 1, false).plan(shape.columns, 0, false);
+  return plan && affordable(*plan, true, CostModel(shape, costs).step(), costs);
+}
+
+Ladder::Ladder(const Objective& objective, std::size_t row_set)
+    : data_(&objective.data()), row_set_(row_set) {
+  const std::deque<RowSet>& sets = data_->row_sets();
+  const Shape& shape = sets[row_set].shape();
+  const Costs costs = data_->costs();
+  step_seconds_ = CostModel(shape, sets[row_set].backend().costs()).step();
+  const auto planner = [&](std::size_t set) {
+    return Planner(sets[set].shape(), costs, set, objective.has_l1());
+  };
+  const auto add = [&](const std::optional<Plan>& plan) {
+    if (plan) plans_.push_back(*plan);
+  };
+  const std::size_t sample = std::min(row_set + 1, sets.size() - 1);
+  const bool sampled = sets.size() > 1;
+  const auto is_affordable = [&](const Plan& plan) {
+    // A sample's fit may spend what the fit on all the rows could.
+    return affordable(plan, sampled, CostModel(data_->shape(), costs).step(), costs);
+  };
+
+  // Dense columns are usually correlated, so that no few of them lead. Under L1, a step has to keep
+  // to the columns themselves.
+  const Planner partial = planner(shape.sparse ? row_set : sample);
+  const bool rotates =
+      !shape.sparse && !objective.has_l1() && objective.terms().zeroed_columns.empty();
+  // Many classes share the cost of directions for all the columns, with a diagonal each.
+  const auto shared = partial.partial_plan(0, shape.columns);
+  const bool all_directions = rotates && shape.outputs() > 1 && shared && is_affordable(*shared);
+  add(all_directions ? shared : partial.partial_plan(0, 0));
+  // With a few more directions than rows, nothing but the penalty is left outside them.
+  const std::int64_t rank = rotates ? shape.rows + shape.rows / 6 + 1 : shape.columns;
+  for (std::int64_t size = 16, last = 0; last < rank; size += size % 3 == 0 ? size / 3 : size / 2) {
+    last = std::min(size, rank);
+    if (last > shape.columns * 3 / 4) break;
+    add(partial.partial_plan(last, all_directions ? shape.columns : rotates ? last : 0));
+  }
+  const std::size_t first_complete = plans_.size();
+  if (shape.outputs() > 1) add(planner(sample).plan(shape.columns, 0, false));
+  add(planner(sample).plan(shape.columns, 0, true));
+  if (sample != row_set) {
+    const auto own = planner(row_set).plan(shape.columns, 0, true);
+    add(own ? own : planner(row_set).plan(shape.columns, 0, false));
+  }
+
+  for (std::size_t rung = 0; rung < plans_.size() && rung <= first_complete; ++rung) {
+    if (is_affordable(plans_[rung])) rung_ = rung;
+  }
+  if (rung_ == first_complete && !plan().coupled && rung_ + 1 < plans_.size()) {
+    const Plan& next = plans_[rung_ + 1];
+    const double budget = tuning::kCouplingBudget * step_seconds_ + costs.negligible;
+    if (next.row_set == plan().row_set && next.build_seconds + next.apply_seconds <= budget)
+      ++rung_;
+  }
+}
+
+bool Ladder::climb(double seconds) {
+  const std::size_t before = rung_;
+  for (std::size_t rung = plans_.size() - 1; rung > before && rung_ == before; --rung) {
+    const Plan& better = plans_[rung];
+    // A partial block has to grow by much to make a difference.
+    if (!better.complete && better.leading < 3 * plan().leading) break;
+    if (total_seconds(better, plan().complete) <= seconds) rung_ = rung;
+  }
+  return rung_ != before;
+}
+
+bool Ladder::leave_sample() {
+  if (plan().row_set == row_set_) return false;
+  if (plan().complete && (plan().coupled || !plans_.back().coupled) &&
+      plans_.back().row_set == row_set_) {
+    rung_ = plans_.size() - 1;
+    return true;
+  }
+  const double growth = static_cast<double>(data_->row_sets()[row_set_].shape().rows) /
+                        data_->row_sets()[plan().row_set].shape().rows;
+  Plan own = plan();
+  own.row_set = row_set_;
+  own.build_seconds *= growth;
+  own.kept_share /= growth;
+  plans_.erase(plans_.begin(), plans_.begin() + rung_ + 1);
+  std::erase_if(plans_, [&](const Plan& other) { return other.row_set != row_set_; });
+  plans_.insert(plans_.begin(), own);
+  rung_ = 0;
+  return true;
+}
+
+bool Ladder::suits_newton() const {
+  return plan().exact() && plan().row_set == 0 && plan().build_seconds <= data_->costs().negligible;
+}
+
+std::int64_t Ladder::cheap_coupled_columns() const {
+  const Shape& shape = data_->row_sets()[plan().row_set].shape();
+  const Planner planner(shape, data_->costs(), plan().row_set, false);
+  const double budget =
+      planner.plan(0, 0, true)->build_seconds + step_seconds_ + data_->costs().negligible;
+  std::int64_t columns = 0;
+  for (std::int64_t next = 1; columns < shape.columns; next = std::min(2 * next, shape.columns)) {
+    const auto larger = planner.plan(next, 0, true);
+    if (!larger || larger->build_seconds > budget) break;
+    columns = next;
+  }
+  return columns;
+}
+
+}  // namespace lrgpu

@@ -1,0 +1,61 @@
+// How much of the Hessian a preconditioner treats exactly. There is one family: a leading block,
+// and a diagonal for the rest. A whole factor is the case where everything leads.
+#pragma once
+
+#include <vector>
+
+#include "host/fit/cost_model.h"
+#include "host/fit/objective.h"
+
+namespace lrgpu {
+
+struct Plan {
+  std::size_t row_set = 0;      // which of TrainingData::row_sets() it is measured on
+  std::int64_t directions = 0;  // principal directions that stand in for the columns, if any
+  std::int64_t leading = 0;     // of the columns or those directions
+  bool complete = false;        // every column leads
+  bool coupled = false;         // one block for all classes, not one for each
+  double kept_share = 0;        // as in GramRequest
+
+  double setup_seconds = 0;  // once
+  double build_seconds = 0;  // for each point that it is measured at
+  double apply_seconds = 0;
+
+  // Whether it is the Hessian of its rows.
+  bool exact() const { return complete && coupled; }
+};
+
+// The plans for a fit on one row set, from the cheapest to the best.
+class Ladder {
+ public:
+  Ladder(const Objective& objective, std::size_t row_set);
+
+  const Plan& plan() const { return plans_[rung_]; }
+  // The best plan that could be used for that long, if it is better than the present one.
+  // Returns whether there was one.
+  bool climb(double seconds);
+  // Moves to a plan that is measured on the fit's own rows, if there is one. Returns likewise.
+  bool leave_sample();
+
+  // An optimiser's step, without the preconditioner.
+  double step_seconds() const { return step_seconds_; }
+  // The plan is the Hessian of the fit's own rows, and costs next to nothing.
+  bool suits_newton() const;
+  // The most columns whose coupled block is cheap beside a pass over the plan's rows.
+  std::int64_t cheap_coupled_columns() const;
+
+ private:
+  const TrainingData* data_;
+  std::size_t row_set_;
+  double step_seconds_;
+  std::vector<Plan> plans_;
+  std::size_t rung_ = 0;
+};
+
+// Sparse rows with many columns have too few rows for each in a sample.
+bool repays_sampling(const Shape& shape, std::int64_t sample_rows, const Costs& costs);
+
+// Whether matrices with that many values in all may be factored.
+bool factor_fits(const Shape& shape, double values);
+
+}  // namespace lrgpu

@@ -1,0 +1,28 @@
+#include "host/optim/conjugate_gradients.h"
+
+namespace lrgpu {
+
+bool ConjugateGradients::minimise(double* x, double* gradient, double reduction,
+                                  int most_steps) const {
+  const SpaceVector direction = vectors.zeros(), scratch = vectors.allocate();
+  double first = 0, previous = 0;
+  for (int step = 0;; ++step) {
+    vectors.copy(scratch.get(), gradient);
+    preconditioner.apply(scratch.get(), mask);
+    const double size = vectors.dot(gradient, scratch.get());
+    if (step == 0) first = size;
+    if (!(size > reduction * first && size > 0)) return true;
+    if (step == most_steps) return false;
+    vectors.combine(direction.get(), -1, scratch.get(), step == 0 ? 0 : size / previous,
+                    direction.get());
+    previous = size;
+
+    multiply(direction.get(), scratch.get());
+    const double curvature = vectors.dot(direction.get(), scratch.get());
+    if (!(curvature > 0)) return false;
+    vectors.combine(x, 1, x, size / curvature, direction.get());
+    vectors.combine(gradient, 1, gradient, size / curvature, scratch.get());
+  }
+}
+
+}  // namespace lrgpu
