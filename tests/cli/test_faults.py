@@ -1,6 +1,5 @@
 """Each fault is caused for real, and must leave the earlier model as it was."""
 
-import json
 import os
 import resource
 import signal
@@ -102,18 +101,22 @@ def test_the_documented_slurm_script_resumes(start):
     script = page[page.index("#!/bin/bash") :].partition("```")[0].replace("/scratch/big", "d")
     write("job.sh", 'srun() { shift 4; exec "$LR_GPU" "$@" $MORE; }\n' + script)
     os.remove("m.json")
-    checkpoint, losses = Path("big.model.json.checkpoint"), []
-    for _ in range(2):
-        before = checkpoint.stat().st_mtime_ns if losses else 0
-        job = start(["bash", "job.sh"], LR_GPU=str(PROGRAM), MORE=f"{ENDLESS} --lr 1e-5 --json")
-        wait_until(lambda b=before: checkpoint.exists() and checkpoint.stat().st_mtime_ns > b, job)
-        job.terminate()
-        output = job.communicate(timeout=TIMEOUT)[0]
-        assert job.returncode == 130
-        losses.append(json.loads(output))
-    assert losses[1]["history"][0]["objective"] == pytest.approx(losses[0]["objective"], 1e-7)
-    assert losses[1]["objective"] < losses[0]["objective"] < losses[0]["history"][0]["objective"]
-    assert finish(start(["bash", "job.sh"], LR_GPU=str(PROGRAM), MORE=""))[0] == 0
+    checkpoint = Path("big.model.json.checkpoint")
+
+    def job(more):
+        return start(["bash", "job.sh"], LR_GPU=str(PROGRAM), MORE=more)
+
+    def loss_at_the_time_limit(more):
+        before = checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
+        running = job(f"{ENDLESS} {more}")
+        wait_until(lambda: checkpoint.exists() and checkpoint.stat().st_mtime_ns > before, running)
+        running.terminate()
+        assert finish(running)[0] == 130
+        return result(f"evaluate --data d.bin --model {checkpoint}")["log_loss"]
+
+    reached = loss_at_the_time_limit("")
+    assert loss_at_the_time_limit("--lr 1e-15") == pytest.approx(reached) and reached < 0.693
+    assert finish(job(""))[0] == 0
     assert model("big.model.json")["status"] == "converged" and not checkpoint.exists()
 
 
