@@ -10,7 +10,7 @@ source scripts/install_dependencies.sh
 install_packages "${build_packages[@]}" "${test_packages[@]}"
 install_cuda  # the emulated GPU needs its headers
 install_arrow
-install_python_packages pytest pytest-timeout numpy nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
+install_python_packages pytest pytest-timeout numpy scipy nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
 
 use_ccache
 unset PYTHONDONTWRITEBYTECODE  # or each process that a test starts compiles its imports again

@@ -27,6 +27,8 @@ add_test(NAME program COMMAND python3 -m pytest -q -p no:cacheprovider cli
 set_tests_properties(program PROPERTIES ENVIRONMENT LR_GPU=$<TARGET_FILE:lr_gpu>)
 
 if(NOT LRGPU_SANITIZE)
+  add_test(NAME sweep
+    COMMAND python3 -B ${PROJECT_SOURCE_DIR}/scripts/sweep.py --quick --program $<TARGET_FILE:lr_gpu>)
   add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh ${PROJECT_BINARY_DIR})
 endif()
 
