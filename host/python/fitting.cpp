@@ -8,6 +8,7 @@
 #include <exception>
 
 #include "host/python/binding.h"
+#include "host/support/memory.h"
 #include "host/support/parallel.h"
 #include "host/support/stopwatch.h"
 #include "host/train/train.h"
@@ -17,24 +18,40 @@ namespace {
 
 using namespace nb::literals;
 
+// A dict for each point. Each list in it has an entry a split.
 nb::list to_list(const Path& path) {
   nb::list points;
   for (const PathPoint& point : path.points) {
     nb::dict entry;
     entry["c"] = point.c;
+    entry["l1_ratio"] = point.l1_ratio;
     entry["log_loss"] = point.log_loss;
     entry["accuracy"] = point.accuracy;
     entry["iterations"] = point.iterations;
-    const auto by_fold = [](const std::vector<std::vector<double>>& folds) {
-      nb::list arrays;
-      for (const std::vector<double>& fold : folds) arrays.append(to_numpy(fold, {fold.size()}));
-      return arrays;
-    };
-    entry["coefficients"] = by_fold(point.coefficients);
-    entry["intercepts"] = by_fold(point.intercepts);
     points.append(entry);
   }
   return points;
+}
+
+// Shaped points x splits x outputs x (columns + 1), with the intercept last.
+OwnedDoubles weights_of(const Path& path) {
+  const PathPoint& first = path.points.at(0);
+  const std::size_t splits = first.intercepts.size(), outputs = first.intercepts.at(0).size();
+  const std::size_t columns = first.coefficients[0].size() / outputs;
+  const std::size_t count = path.points.size() * splits * outputs * (columns + 1);
+  require_host_bytes(8.0 * count, "coefs_paths_");
+  std::vector<double> weights;
+  weights.reserve(count);
+  for (const PathPoint& point : path.points) {
+    for (std::size_t split = 0; split < splits; ++split) {
+      for (std::size_t k = 0; k < outputs; ++k) {
+        const auto row = point.coefficients.at(split).begin() + k * columns;
+        weights.insert(weights.end(), row, row + columns);
+        weights.push_back(point.intercepts[split][k]);
+      }
+    }
+  }
+  return to_numpy(std::move(weights), {path.points.size(), splits, outputs, columns + 1});
 }
 
 nb::dict to_dict(const Fit& fit) {
@@ -55,6 +72,8 @@ nb::dict to_dict(const Fit& fit) {
   info["log_loss"] = summary.log_loss;
   info["accuracy"] = summary.accuracy;
   info["gap"] = summary.gap;
+  info["gap_bound"] = summary.gap_bound;
+  info["empty_classes"] = summary.empty_classes;
   info["l1"] = fit.model.l1;
   info["l2"] = fit.model.l2;
   seconds["load"] = summary.load_seconds;
@@ -102,6 +121,59 @@ class Watcher {
   Stopwatch since_check_;
   std::exception_ptr failure_;
 };
+
+// Returns the seconds that `work` took.
+double run_watched(Options options, nb::handle progress,
+                   const std::function<void(const Options&)>& work) {
+  if (options.resources.threads == 0) options.resources.threads = allowed_threads();
+  Watcher watcher(progress);
+  options.progress = std::ref(watcher);
+  const Stopwatch call;
+  {
+    const nb::gil_scoped_release released;
+    work(options);
+  }
+  watcher.raise_failure();
+  return call.seconds();
+}
+
+std::pair<Model, nb::dict> result_of(Fit& fit, double total_seconds) {
+  nb::dict info = to_dict(fit);
+  info["seconds"]["total"] = total_seconds;
+  return {std::move(fit.model), info};
+}
+
+nb::list fit_path_on(const Data& data, const std::vector<double>& c_values, Options options,
+                     nb::handle progress) {
+  options.resources = resources_for(data, options.resources);
+  std::vector<Fit> fits;
+  const double seconds = run_watched(std::move(options), progress, [&](const Options& watched) {
+    fits = fit_path(data.view, c_values, watched);
+  });
+  nb::list results;
+  for (Fit& fit : fits) results.append(result_of(fit, seconds));
+  return results;
+}
+
+using RowNumbers = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// `choose` gets to_list() and weights_of() the path. The options keep it alive.
+void cross_validate_on(Options& options, nb::handle choose,
+                       const std::vector<std::pair<RowNumbers, RowNumbers>>& splits,
+                       std::vector<double> c_values, std::vector<double> l1_ratios, bool refit) {
+  CrossValidation& plan = options.cross_validation.emplace();
+  plan.c_values = std::move(c_values);
+  plan.l1_ratios = std::move(l1_ratios);
+  plan.refit = refit;
+  for (const auto& [train, test] : splits) {
+    plan.splits.push_back(
+        {{train.data(), train.data() + train.size()}, {test.data(), test.data() + test.size()}});
+  }
+  plan.choose = [choose](const Path& path) {
+    const nb::gil_scoped_acquire held;
+    return nb::cast<int>(choose(to_list(path), weights_of(path)));
+  };
+}
 
 std::pair<Model, nb::dict> train_on(const Data& data, Options options, nb::handle progress) {
   options.resources = resources_for(data, options.resources);
@@ -172,10 +244,7 @@ void bind_options(nb::module_& module) {
              options.cross_validation = {
                  .folds = folds, .c_values = std::move(c_values), .count = count};
            })
-      .def("cross_validate", [](Options& options, int folds, std::vector<double> c_values) {
-        options.cross_validation = {
-            .folds = folds, .c_values = std::move(c_values), .refit = false};
-      });
+      .def("cross_validate", cross_validate_on, nb::keep_alive<1, 2>());
   nb::class_<Progress>(module, "Progress")
       .def_ro("iteration", &Progress::iteration)
       .def_ro("objective", &Progress::objective)
@@ -187,23 +256,15 @@ void bind_options(nb::module_& module) {
 
 std::pair<Model, nb::dict> run_training(Options options, nb::handle progress,
                                         const std::function<Fit(const Options&)>& fit) {
-  if (options.resources.threads == 0) options.resources.threads = allowed_threads();
-  Watcher watcher(progress);
-  options.progress = std::ref(watcher);
-  const Stopwatch call;
   Fit result;
-  {
-    const nb::gil_scoped_release released;
-    result = fit(options);
-  }
-  watcher.raise_failure();
-  nb::dict info = to_dict(result);
-  info["seconds"]["total"] = call.seconds();
-  return {std::move(result.model), info};
+  const double seconds = run_watched(std::move(options), progress,
+                                     [&](const Options& watched) { result = fit(watched); });
+  return result_of(result, seconds);
 }
 
 void bind_fitting(nb::module_& module) {
   bind_options(module);
+  module.def("fit_path", fit_path_on, "data"_a, "c_values"_a, "options"_a, "progress"_a.none());
   module.def("train", train_on, "data"_a, "options"_a, "progress"_a.none());
   nb::class_<Loss>(module, "Loss")
       .def(nb::init<const Data&, Device, bool>(), "data"_a, "device"_a, "cublas"_a)

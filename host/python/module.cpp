@@ -68,8 +68,7 @@ Data sparse(const nb::ndarray<nb::ro, nb::c_contig>& values,
 }
 
 void describe_rows(Data& data, int classes, const Maybe<std::int32_t>& labels,
-                   const Maybe<double>& weights, const Maybe<double>& offsets,
-                   const Maybe<std::uint8_t>& folds) {
+                   const Maybe<double>& weights, const Maybe<double>& offsets) {
   DataView& view = data.view;
   std::optional<Memory> memory;
   const auto take = [&]<class T>(const Maybe<T>& array, int per_row) -> const T* {
@@ -86,7 +85,6 @@ void describe_rows(Data& data, int classes, const Maybe<std::int32_t>& labels,
   view.labels = take.operator()<std::int32_t>(labels, 1);
   view.weights = take.operator()<double>(weights, 1);
   view.offsets = take.operator()<double>(offsets, outputs_for(classes));
-  view.folds = take.operator()<std::uint8_t>(folds, 1);
   view.row_memory = memory.value_or(Memory::host);
 }
 
@@ -122,7 +120,7 @@ void bind_data(nb::module_& module) {
       .def_static("dense", dense, "values"_a.noconvert())
       .def_static("sparse", sparse, "values"_a, "indices"_a, "starts"_a, "columns"_a)
       .def("describe_rows", describe_rows, "classes"_a, "labels"_a.none(), "weights"_a.none(),
-           "offsets"_a.none(), "folds"_a.none());
+           "offsets"_a.none());
 }
 
 }  // namespace lrgpu::python

@@ -70,6 +70,11 @@ same_fit(X[order], y[order] > 0, one_class, C=0.01, l1_ratio=1)
 hashed = (np.ones(100_000), random.integers(40_000, size=100_000), np.arange(0, 100_001, 5))
 same_fit(sparse.csr_array(hashed, shape=(len(y), 40_000)), y > 0, 9000, C=0.1)
 
+own = slice(rank, None, 2)
+path = lrgpu.fit_path(X[own], y[own], [0.01, 1], communicator=group)
+for shared, alone in zip(path, lrgpu.fit_path(X, y, [0.01, 1]), strict=True):
+    assert shared.fit_info_["objective"] == pytest.approx(alone.fit_info_["objective"], rel=1e-7)
+
 spoilt = X.copy()
 spoilt[5, 2] = np.nan if rank else 0
 fails_everywhere(ValueError, "NaN.*row 6, column 3", spoilt, y)

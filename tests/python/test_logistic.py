@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -173,6 +174,31 @@ def test_a_dense_row_of_a_large_model_is_scored_as_in_a_batch(problem):
     X[0, 7] = np.inf
     with pytest.raises(ValueError, match=r"infinity.*row 1, column 8"):
         estimator.predict(X[:1])
+
+
+@pytest.mark.parametrize(("classes", "l1_ratio"), [(2, 0), (3, 0), (2, 1)])
+def test_a_path_is_the_single_fits(problem, classes, l1_ratio):
+    X, y = problem(classes=classes)
+    weights, values = np.linspace(0, 2, len(y)), [1, 0.02, np.inf, 1]
+    path = lrgpu.fit_path(X, y, values, weights, l1_ratio=l1_ratio)
+    assert [estimator.C for estimator in path] == values
+    for estimator in path:
+        single = clone(estimator).fit(X, y, weights).fit_info_
+        assert estimator.fit_info_["objective"] == pytest.approx(single["objective"], rel=2e-8)
+        assert 0 <= estimator.fit_info_["gap_bound"] <= 1e-6
+        assert estimator.score(X, y, weights) == pytest.approx(estimator.fit_info_["accuracy"])
+    with pytest.raises(ValueError, match="Cs must be a list of positive"):
+        lrgpu.fit_path(X, y, [1, 0])
+
+
+def test_a_class_with_no_weight_is_fitted_around(problem):
+    X, y = problem(classes=3)
+    estimator = lrgpu.LogisticRegression(C=np.inf).fit(X, y + 5, y != 1)
+    others = lrgpu.LogisticRegression(C=np.inf).fit(X[y != 1], y[y != 1])
+    assert_allclose(estimator.predict_proba(X)[:, [0, 2]], others.predict_proba(X), atol=1e-4)
+    assert estimator.fit_info_["empty_classes"] == [6]
+    with pytest.raises(ValueError, match="2 classes, but sample_weight"):
+        estimator.fit(X, y, y == 1)
 
 
 def test_alpha_is_the_inverse_of_c():

@@ -19,18 +19,13 @@ from numpy.testing import assert_array_equal
 
 def test_ctrl_c_from_another_thread_stops_a_long_fit(problem, request):
     """The other thread runs only if the fit has released the GIL, and the fit would take hours."""
-    X, y = problem(5000, 50)
-    data = _native.Data.dense(X)
-    data.describe_rows(2, y.astype(np.int32), None, None, None)
-    options = _native.Options(_native.Device.reference)
-    options.l1_ratio = 0.5
-    options.cross_validate(200, np.logspace(-4, 4, 2000).tolist())
+    X, y = problem(50_000, 50)
     # A background job inherits SIGINT as ignored, and Python then installs no handler.
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        _native.train(data, options, None)
+        lrgpu.fit_path(X, y, np.logspace(-2, 4, 100_000), l1_ratio=0.5, device="reference")
 
 
 def test_fits_in_several_threads_give_the_same_bits(problem):

@@ -2,7 +2,7 @@
 
 from ._cross_validation import LogisticRegressionCV
 from ._interop import register_with_skl2onnx as _register_with_skl2onnx
-from ._logistic import LogisticRegression, load
+from ._logistic import LogisticRegression, fit_path, load
 from ._native import OtherRankError, __version__
 from ._summary import Summary, Term
 from ._table import UnseenLevelWarning
@@ -17,6 +17,7 @@ __all__ = [
     "Term",
     "UnseenLevelWarning",
     "__version__",
+    "fit_path",
     "load",
 ]
 

@@ -11,10 +11,10 @@ from sklearn.utils.metadata_routing import process_routing
 
 from ._arrays import on_gpu, to_host
 from ._fitted import model_of
-from ._folds import PathFitter, Paths, Split
 from ._parameters import Installed, is_word, warn
 from ._rows import Rows
-from ._training import Training, set_penalty
+from ._scoring import Search, Split
+from ._training import Training
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -128,31 +128,29 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         scoring = (
             "accuracy" if self.scoring is None or is_word(self.scoring, "warn") else self.scoring
         )
-        fitter = PathFitter(self, rows, self._splits(rows, split_params), c_values, l1_ratios)
-        paths = fitter.run(scoring, dict(score_params))
+        splits = self._splits(rows, split_params)
+        search = Search(self, rows, splits, c_values, l1_ratios, scoring, dict(score_params))
+        options = self._options(rows)
+        search.plan(options, bool(self.refit))
+        model, info = self._train(rows, options)
 
-        # Among equal scores the earliest C wins, and then the earliest ratio.
-        by_c = paths.scores.swapaxes(1, 2).reshape(len(paths.scores), -1)
-        best = np.full(len(by_c), by_c.sum(axis=0).argmax()) if self.refit else by_c.argmax(axis=1)
-        best_c, best_ratio = np.divmod(best, len(l1_ratios))
-        weights = paths.weights[np.arange(len(best)), best_ratio, best_c].mean(axis=0)
-        coef, intercept = weights[:, :-1].copy(), weights[:, -1].copy()
-        model = self._named(model_of(rows.classes, coef, intercept))
+        best_c, best_ratio = search.best(for_each_split=not self.refit)
         if self.refit:
             c, l1_ratio = c_values[best_c[0]], l1_ratios[best_ratio[0]]
-            options = self._options(rows)
-            set_penalty(options, c, l1_ratio)
-            options.initial = model
-            self._keep_fit(rows, *self._train(rows, options))
+            self._keep_fit(rows, model, info)
         else:
             c, l1_ratio = c_values[best_c].mean(), np.take(l1_ratios, best_ratio).mean()
             if _SKLEARN.uses_alpha(self, "alphas", "Cs"):
                 with np.errstate(divide="ignore"):
                     c = 1 / (1 / c_values[best_c]).mean()
-            self._keep(model, rows.classes, coef, intercept)
+            weights = search.weights[np.arange(len(splits)), best_ratio, best_c].mean(axis=0)
+            coef, intercept = weights[:, :-1].copy(), weights[:, -1].copy()
+            self._keep(
+                self._named(model_of(rows.classes, coef, intercept)), rows.classes, coef, intercept
+            )
             self.fit_info_ = {}
         self._keep_strengths(c_values, float(c), rows.outputs)
-        self._keep_paths(paths, float(l1_ratio), listed_ratios)
+        self._keep_paths(search, float(l1_ratio), listed_ratios)
         return self
 
     def score(self, X: Any, y: Any, *, sample_weight: Any = None, **score_params: Any) -> float:
@@ -217,15 +215,12 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         y = rows.classes[to_host(rows.labels)]
         x = np.empty((len(y), 0)) if on_gpu(rows.x) else rows.x
 
-        def indices(picked: Any) -> Any:
-            picked = np.asarray(picked)
-            return np.flatnonzero(picked) if picked.dtype == bool else picked
-
+        row = np.arange(len(y))  # indexing it takes masks and negative positions too
         cv = self.cv
         if cv is None:  # five folds, unless no class has five rows
             cv = int(np.clip(np.bincount(to_host(rows.labels)).max(), 2, 5))
         splits = check_cv(cv, y, classifier=True).split(x, y, **params)
-        return [(indices(train), indices(test)) for train, test in splits]
+        return [(row[train], row[test]) for train, test in splits]
 
     def _legacy_attributes(self) -> bool:
         return bool(self.use_legacy_attributes) and self.use_legacy_attributes != "deprecated"
@@ -235,7 +230,7 @@ class LogisticRegressionCV(Training, linear_model.LogisticRegressionCV):
         self.alphas_, self.alpha_ = 1 / c_values, 1 / c
         self.Cs_, self.C_ = c_values, c
 
-    def _keep_paths(self, paths: Paths, l1_ratio: float, listed_ratios: Any) -> None:
+    def _keep_paths(self, paths: Search, l1_ratio: float, listed_ratios: Any) -> None:
         weights = paths.weights if self.fit_intercept else paths.weights[..., :-1]
         self.l1_ratios_ = np.asarray([None] if listed_ratios is None else listed_ratios)
         self.l1_ratio_: Any = l1_ratio

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn import linear_model
 
+from . import _native
 from ._callbacks import Callbacks, with_callbacks
 from ._fitted import model_of
 from ._native import Model
@@ -124,7 +125,6 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
             callbacks = Callbacks(self, rows.classes, X, y, sample_weight, centre=l1_ratio == 0)
             model, info = self._train(rows, options, callbacks.watch)
         self._keep_fit(rows, model, info)
-        self.n_iter_ = np.array([info["iterations"]], np.int32)
         callbacks.finish()
         return self
 
@@ -177,6 +177,32 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
                 f"Initialization coef is of shape {self.coef_.shape}, expected shape {shape}"
             )
         return model_of(rows.classes, self.coef_, self.intercept_ if self.fit_intercept else 0)
+
+
+def fit_path(
+    X: Any, y: Any, Cs: Any, sample_weight: Any = None, *, offset: Any = None, **parameters: Any
+) -> list[LogisticRegression]:
+    """A fitted estimator for each of `Cs`, in their order. X goes to the device once, and each fit
+    starts from its neighbour's. `parameters` are those of :class:`LogisticRegression`."""
+    common = LogisticRegression(**parameters)
+    with together(common.communicator) as ranks:
+        if {"C", "alpha"} & set(parameters) or common.penalty is None:
+            raise ValueError("Cs sets the penalty's strength: leave out C, alpha and penalty=None.")
+        c_values = np.array(Cs, np.float64)
+        if c_values.ndim != 1 or len(c_values) == 0 or not (c_values > 0).all():
+            raise ValueError(f"Cs must be a list of positive numbers; got {Cs!r}")
+        _SKLEARN.check(common)
+        rows = Rows.for_fit(common, X, y, sample_weight, offset, ranks)
+        options = common._options(rows)
+        options.l1_ratio = common._penalty()[1]
+        results = common._run(
+            rows,
+            lambda data, progress: _native.fit_path(data, c_values.tolist(), options, progress),
+        )
+    estimators = [copy.copy(common).set_params(C=c) for c in c_values.tolist()]
+    for estimator, (model, info) in zip(estimators, results, strict=True):
+        estimator._keep_fit(rows, model, info)
+    return estimators
 
 
 def load(path: str | os.PathLike[str], *, device: str = "auto") -> LogisticRegression:

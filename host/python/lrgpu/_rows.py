@@ -101,7 +101,6 @@ class Rows:
     labels: Any = None
     weights: NDArray[np.float64] | None = None
     offsets: NDArray[np.float64] | None = None
-    folds: NDArray[np.uint8] | None = None
     ranks: Ranks | None = None  # set where these are one process's share
     total_rows: int = 0  # for a fit: of all processes
     dtype: str = "float64"  # for a fit: the widest of their matrices'
@@ -169,7 +168,7 @@ class Rows:
         else:
             data = _native.Data.dense(share(x))
         # The library wants all that is known of the rows in one kind of memory.
-        others = self.weights, self.offsets, self.folds
+        others = self.weights, self.offsets
         if not on_gpu(x) or any(array is not None for array in others):
             labels = to_host(labels)
         data.describe_rows(len(self.classes), share(labels), *others)

@@ -20,6 +20,7 @@ from ._parameters import warn
 from ._rows import Rows
 
 Watch = Callable[[Progress], bool]
+Result = tuple[Model, dict[str, Any]]
 
 _DEFAULT_GAP = 1e-8
 _SKLEARN_MAX_ITER = 100
@@ -138,24 +139,37 @@ class Training(Fitted):
     def _train(
         self, rows: Rows, options: Options, watch: Watch | None = None
     ) -> tuple[Model, dict[str, Any]]:
+        def train(data: _native.Data, progress: Watch | None) -> list[Result]:
+            return [_native.train(data, options, progress)]
+
+        return self._run(rows, train, watch)[0]
+
+    def _run(
+        self,
+        rows: Rows,
+        fit: Callable[[_native.Data, Watch | None], list[Result]],
+        watch: Watch | None = None,
+    ) -> list[Result]:
         def print_and_watch(progress: Progress) -> bool:
             return _print_progress(progress) and (watch is None or watch(progress))
 
         prints = self.verbose and not (rows.ranks and rows.ranks.rank > 0)
-        progress = print_and_watch if prints else watch
         try:
-            model, info = rows.pass_to(lambda data: _native.train(data, options, progress))
+            results = rows.pass_to(lambda data: fit(data, print_and_watch if prints else watch))
         except ValueError:
             _require_two_weighted_classes(rows)
             raise
-        model.classes = class_names(rows.classes)
-        warn_of_fit(self._named(model), info, self.solver)
-        return model, info
+        for model, info in results:
+            model.classes = class_names(rows.classes)
+            info["empty_classes"] = rows.classes[info["empty_classes"]].tolist()
+            warn_of_fit(self._named(model), info, self.solver)
+        return results
 
     def _keep_fit(self, rows: Rows, model: Model, info: dict[str, Any]) -> None:
         centre = info["l1"] == 0
         coef, intercept = fitted_weights(model, centre)
         self._keep(model, rows.classes, coef.astype(rows.dtype), intercept.astype(rows.dtype))
         self._centre = centre if rows.outputs > 1 else None
+        self.n_iter_ = np.array([info["iterations"]], np.int32)
         self.solver_ = self.solver
         self.fit_info_ = {**info, "separation": model.separation}
