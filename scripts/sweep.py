@@ -32,7 +32,7 @@ from sweeps.problems import COUNT, KINDS, Array, kind_of, make_problem
 PROOF_ALLOWANCE = 100  # `converged` proves this many times the tolerance
 MANY_PASSES = 200
 RARE = 1 / 50
-FIT_SECONDS = 120
+FIT_SECONDS = 30
 QUICK = range(0, COUNT, 11)  # 11 shares no factor with the number of kinds
 
 
