@@ -27,7 +27,7 @@ class Expander::Row {
   // `source` counts the rows that came, and `index` those of the block.
   void expand(const double* cells, std::int64_t source, std::int64_t index) {
     source_ = source;
-    dense_ = sparse_ ? nullptr : to_.values.data() + index * expander_.features_;
+    make_room(index);
     double* offsets = to_.offsets.data() + index * expander_.offsets_;
     numbers_.clear();
     for (const Step& step : expander_.steps_) {
@@ -42,7 +42,13 @@ class Expander::Row {
     }
     for (const Term& term : expander_.derived_) put_derived(term);
     for (const LevelEffects& effects : expander_.unseen_) add_if_unseen(effects, offsets);
-    if (sparse_) to_.row_ends.push_back(std::ssize(to_.values));
+    if (sparse_) to_.row_ends.push_back(entries_);
+  }
+
+  void finish() {
+    if (!sparse_) return;
+    to_.values.resize(entries_);
+    to_.column_indices.resize(entries_);
   }
 
  private:
@@ -54,13 +60,25 @@ class Expander::Row {
     bool unseen() const { return level == levels; }
   };
 
-  void put(std::int64_t feature, double value) {
+  [[gnu::always_inline]] void put(std::int64_t feature, double value) {
     if (!sparse_) {
-      dense_[feature] = value;
-    } else if (value != 0) {
-      to_.column_indices.push_back(static_cast<std::int32_t>(feature));
-      to_.values.push_back(value);
+      values_[feature] = value;
+      return;
     }
+    // A zero is overwritten by the next entry.
+    indices_[entries_] = static_cast<std::int32_t>(feature);
+    values_[entries_] = value;
+    entries_ += value != 0 ? 1 : 0;
+  }
+
+  void make_room(std::int64_t index) {
+    const auto needed = static_cast<std::size_t>(entries_ + expander_.most_entries_ + 1);
+    if (sparse_ && needed > to_.values.size()) {
+      to_.values.resize(needed + needed / 2);
+      to_.column_indices.resize(to_.values.size());
+    }
+    values_ = to_.values.data() + (sparse_ ? 0 : index * expander_.features_);
+    indices_ = to_.column_indices.data();
   }
 
   void put_product(std::int64_t feature, double product) {
@@ -70,25 +88,26 @@ class Expander::Row {
     put(feature, product);
   }
 
-  void put_number(const Step& step, double value) {
+  void put_curves(const Step& step, double value) {
+    const Spline spline(step.column->knots);
+    for (std::int64_t j = 1; j < step.width; ++j)
+      put_product(step.feature + j, spline.curve(j - 1, value));
+  }
+
+  [[gnu::always_inline]] void put_number(const Step& step, double value) {
     put(step.feature, value);
-    if (const std::vector<double>& knots = step.column->knots; !knots.empty()) {
-      const Spline spline(knots);
-      for (std::size_t j = 0; j + 2 < knots.size(); ++j) {
-        put_product(step.feature + 1 + j, spline.curve(j, value));
-      }
-    }
+    if (step.width > 1) put_curves(step, value);
     if (!remembers_) return;
     factors_[step.position].value = value;
     numbers_.push_back(value);
   }
 
   void put_level(const Step& step, double value) {
-    std::int64_t level = step.levels;
+    std::int64_t level = step.width;
     if (value >= 0) level = static_cast<std::int64_t>(value);
-    if (std::isnan(value) && step.column->missing_level) level = step.levels - 1;
-    if (level < step.levels) put(step.feature + level, 1);
-    if (remembers_) factors_[step.position] = {1, level, step.levels};
+    if (std::isnan(value) && step.column->missing_level) level = step.width - 1;
+    if (level < step.width) put(step.feature + level, 1);
+    if (remembers_) factors_[step.position] = {1, level, step.width};
   }
 
   void put_derived(const Term& term) {
@@ -135,8 +154,9 @@ class Expander::Row {
   bool sparse_, remembers_;
   std::vector<Factor> factors_;  // by position in the schema
   std::vector<double> numbers_;  // and then the monomials
-  double* dense_ = nullptr;
-  std::int64_t source_ = 0;
+  double* values_ = nullptr;     // of a dense row, or of all the sparse ones
+  std::int32_t* indices_ = nullptr;
+  std::int64_t entries_ = 0, source_ = 0;
 };
 
 Expander::Expander(const Schema& schema, std::vector<ParsedColumn> columns, std::int64_t width,
@@ -158,6 +178,7 @@ Expander::Expander(const Schema& schema, std::vector<ParsedColumn> columns, std:
     steps_.push_back({&schema.columns[j], j, std::move(columns[j])});
     ++offsets_;
   }
+  most_entries_ = static_cast<std::int64_t>(filled);
   // An entry costs up to three times a dense value, and narrow dense rows are the quickest to fit.
   sparse_ = sparse_entries >= 0 || (features_ > 128 && 4 * filled < static_cast<double>(features_));
   if (sparse_entries >= 0) {
@@ -202,6 +223,7 @@ void Expander::expand(const Block& from, RowRange rows, Block& to,
     if (from.labels.empty()) continue;
     to.labels.push_back(classes_.empty() ? from.labels[row] : classes_[from.labels[row]]);
   }
+  expanded.finish();
 }
 
 void expand_numbers(const Schema& schema, const double* numbers, double* features) {

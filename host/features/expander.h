@@ -52,7 +52,7 @@ class Expander {
     const Column* column;
     int position;
     ParsedColumn parsed;
-    std::int64_t feature, levels;
+    std::int64_t feature, width;
   };
 
   const Schema& schema_;
@@ -62,7 +62,7 @@ class Expander {
   std::vector<LevelEffects> unseen_;
   std::int64_t width_;
   std::vector<std::int32_t> classes_;
-  std::int64_t features_ = 0, offsets_ = 0;
+  std::int64_t features_ = 0, offsets_ = 0, most_entries_ = 0;
   bool sparse_ = false;
   double values_per_row_ = 0;
 };

@@ -6,8 +6,10 @@
 #include <unordered_map>
 
 #include "host/data/joined_rows.h"
+#include "host/features/row_store.h"
 #include "host/features/side_columns.h"
 #include "host/pipeline/group_folds.h"
+#include "host/support/ranks.h"
 #include "host/table/terms.h"
 #include "host/table/values.h"
 #include "host/train/train.h"
@@ -126,9 +128,9 @@ Names prepare_fit(Dataset& data, const FeatureOptions& features, Options& option
   return notes;
 }
 
-Fit fit_dataset(const Dataset& data, const Options& options) {
+Fit fit_dataset(const Dataset& data, const Options& options, const RowSource* validation) {
   try {
-    Fit fit = train(*data.rows, options);
+    Fit fit = train(*data.rows, options, validation);
     name_model(fit.model, data);
     return fit;
   } catch (const BadValue& bad) {
@@ -142,6 +144,43 @@ void name_model(Model& model, const Dataset& data) {
   model.classes = data.classes;
   model.features = data.features;
   model.schema = data.schema;
+}
+
+Model blank_model(const Dataset& data) {
+  Model model;
+  name_model(model, data);
+  model.coefficients.resize(model.outputs() * model.columns());
+  model.intercepts.resize(model.outputs());
+  return model;
+}
+
+std::unique_ptr<RowSource> read_validation_rows(const Input& input, const Dataset& data,
+                                                Communicator* ranks) {
+  // Ranks take runs of rows in turn, since the number of rows is not known beforehand.
+  constexpr std::int64_t kRunRows = 4096;
+  const int rank = ranks != nullptr ? ranks->rank() : 0,
+            size = ranks != nullptr ? ranks->size() : 1;
+  const ReadLimits limits{input.threads, input.memory_limit,
+                          ranks != nullptr ? ranks->local_size() : 1};
+  std::optional<RowStore> store;
+  Block block;
+  std::int64_t before = 0;
+  for_each_batch(input, blank_model(data), Labels::require, [&](const Batch& batch) {
+    const ViewSource rows = ViewSource::unchecked(batch.data);
+    if (batch.data.x.rows > 0 && !store) store.emplace(rows.shape(), limits);
+    for (RowRange run; run.end() < batch.data.x.rows; before += run.count) {
+      run = {run.end(), std::min(kRunRows - before % kRunRows, batch.data.x.rows - run.end())};
+      if (before / kRunRows % size != rank) continue;
+      block.assign(rows, run);
+      block.seal();
+      store->append({&block, 1});
+    }
+  });
+  if (!store) throw Error(list_some(input.files) + ": there are no rows to score");
+  double wide = store->shape().element == Element::float64 ? 1 : 0;
+  sum_over(ranks, {&wide, 1});
+  if (wide > 0) store->require_float64();
+  return store->finish();
 }
 
 }  // namespace lrgpu

@@ -18,8 +18,14 @@ std::vector<std::string> prepare_fit(Dataset& data, const FeatureOptions& featur
                                      const std::string& initial_name = "the initial model");
 
 // As train(), with the data's names in the model and in errors.
-Fit fit_dataset(const Dataset& data, const Options& options);
+Fit fit_dataset(const Dataset& data, const Options& options, const RowSource* validation = nullptr);
 
 void name_model(Model& model, const Dataset& data);
+// With the data's names and schema, and every coefficient zero.
+Model blank_model(const Dataset& data);
+
+// This rank's share of another input's labelled rows, with the data's features.
+std::unique_ptr<RowSource> read_validation_rows(const Input& input, const Dataset& data,
+                                                Communicator* ranks);
 
 }  // namespace lrgpu

@@ -103,7 +103,8 @@ std::string cv_figure(const Path& path) {
     const auto folds = static_cast<double>(point.log_loss.size());
     double squares = 0;
     for (const double loss : point.log_loss) squares += std::pow(loss - point.mean_log_loss, 2);
-    const double x = std::log10(point.c), error = std::sqrt(squares / folds / (folds - 1));
+    const double x = std::log10(point.c),
+                 error = folds > 1 ? std::sqrt(squares / folds / (folds - 1)) : 0;
     means.push_back({x, point.mean_log_loss});
     bars.insert(bars.end(), {{x, point.mean_log_loss - error}, {x, point.mean_log_loss + error}});
   }
@@ -113,10 +114,12 @@ std::string cv_figure(const Path& path) {
   plot.line(means, 0);
   plot.dots(means, 0, 2.5);
   plot.dots({&means.at(path.best), 1}, 1, 4.5);
-  return plot.figure(
-      "Cross-validation",
-      fmt::format("The mean over {} folds, with its standard error. The best C is {:.4g}.",
-                  path.points[0].log_loss.size(), path.points[path.best].c));
+  const std::size_t folds = path.points[0].log_loss.size();
+  const std::string what =
+      folds == 1 ? "On the validation rows"
+                 : fmt::format("The mean over {} folds, with its standard error", folds);
+  return plot.figure("Cross-validation",
+                     fmt::format("{}. The best C is {:.4g}.", what, path.points[path.best].c));
 }
 
 std::string path_figure(const Model& model, const Path& path) {

@@ -40,8 +40,12 @@ std::string describe_penalty(const Run& run) {
   if (run.options.standardize) text += ", on standardised columns";
   if (!summary.path) return text;
   const PathPoint& best = summary.path->points.at(summary.path->best);
-  return text + fmt::format("; the best of {} over {} folds, with held-out log-loss {:.6f}",
-                            summary.path->points.size(), best.log_loss.size(), best.mean_log_loss);
+  return text + fmt::format("; the best of {} {}, with held-out log-loss {:.6f}",
+                            summary.path->points.size(),
+                            best.log_loss.size() == 1
+                                ? "on the validation rows"
+                                : fmt::format("over {} folds", best.log_loss.size()),
+                            best.mean_log_loss);
 }
 
 std::string describe_fit(const Summary& summary) {

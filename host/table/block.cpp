@@ -1,7 +1,7 @@
 #include "host/table/block.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <cstring>
 
 #include "host/support/parallel.h"
@@ -61,19 +61,19 @@ void Block::assign(const RowSource& source, RowRange range) {
 }
 
 void Block::seal() {
-  // In runs, each without a branch, so that the loop is vectorised and still ends early.
+  // In runs, each without a branch, so that the loop is vectorised and still ends early. Bits are
+  // compared, so that NaN equals itself.
   constexpr std::size_t kRun = 512;
   const double* data = values.data();
-  double inexact = 0;
-  for (std::size_t first = 0; first < values.size() && inexact == 0; first += kRun) {
+  std::uint64_t changed = 0;
+  for (std::size_t first = 0; first < values.size() && changed == 0; first += kRun) {
     const std::size_t end = std::min(first + kRun, values.size());
-#pragma omp simd reduction(+ : inexact)
     for (std::size_t k = first; k < end; ++k) {
-      // Not !=, which would hold for NaN.
-      inexact += std::abs(static_cast<float>(data[k]) - data[k]) > 0 ? 1.0 : 0.0;
+      const double narrowed = static_cast<float>(data[k]);
+      changed |= std::bit_cast<std::uint64_t>(narrowed) ^ std::bit_cast<std::uint64_t>(data[k]);
     }
   }
-  needs_float64 = inexact > 0;
+  needs_float64 = changed != 0;
 }
 
 void widen(RowBuffer& buffer) {

@@ -69,17 +69,19 @@ void RowWriter::fail(const std::string& cause) const {
   throw Error(info_.where({block_.shard, block_.lines[row_]}) + ": " + cause);
 }
 
+void RowWriter::resize(std::int64_t rows) {
+  block_.lines.resize(rows);
+  if (plan_.label_vocabulary >= 0) block_.labels.resize(rows, -1);
+  if (plan_.weight_field >= 0) block_.weights.resize(rows, 1);
+  block_.echoed.resize(rows * plan_.echoed_columns);
+  if (rows * plan_.width > std::ssize(block_.values)) block_.values.resize(rows * plan_.width);
+}
+
 double* RowWriter::add_rows(std::int64_t first_line, std::int64_t count) {
   row_ = block_.rows;
   block_.rows += count;
-  for (std::int64_t line = first_line; line < first_line + count; ++line) {
-    block_.lines.push_back(line);
-    if (plan_.label_vocabulary >= 0) block_.labels.push_back(-1);
-    if (plan_.weight_field >= 0) block_.weights.push_back(1);
-  }
-  if (plan_.echoed_columns > 0) block_.echoed.resize(block_.rows * plan_.echoed_columns);
-  const std::int64_t size = block_.rows * plan_.width;
-  if (size > std::ssize(block_.values)) block_.values.resize(size);
+  if (block_.rows > std::ssize(block_.lines)) resize(std::max(block_.rows, row_ + row_ / 4));
+  std::iota(block_.lines.begin() + row_, block_.lines.begin() + block_.rows, first_line);
   return block_.values.data() + row_ * plan_.width;
 }
 
@@ -271,12 +273,15 @@ void RowWriter::add_up() {
   const std::int64_t width = plan_.width;
   const bool weighted = plan_.weight_field >= 0;
   std::vector<double> sums(width);
-  double* to = sums.data();
+  double* __restrict to = sums.data();
   for (std::int64_t i = 0; i < block_.rows && width > 0; ++i) {
     const double weight = weighted ? block_.weights[i] : 1;
     const double* row = block_.values.data() + i * width;
-#pragma omp simd
-    for (std::int64_t j = 0; j < width; ++j) to[j] += weight * (std::isnan(row[j]) ? 0 : row[j]);
+    if (has_gaps_) {
+      for (std::int64_t j = 0; j < width; ++j) to[j] += weight * (std::isnan(row[j]) ? 0 : row[j]);
+    } else {
+      for (std::int64_t j = 0; j < width; ++j) to[j] += weight * row[j];
+    }
   }
   for (std::int64_t j = 0; j < width; ++j) block_.totals.slots[j].sum = sums[j];
   block_.totals.weight = weighted
@@ -285,6 +290,7 @@ void RowWriter::add_up() {
 }
 
 void RowWriter::finish() {
+  resize(block_.rows);
   if (!plan_.sparse) block_.values.resize(block_.rows * plan_.width);
   blank_sentinels();
   remove_skipped_rows();

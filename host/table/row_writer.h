@@ -19,7 +19,7 @@ class RowWriter {
   RowWriter(const Plan& plan, const InputInfo& info, std::int64_t shard, Block& block);
 
   // Both return the slots of the first new row, which becomes the current one. A reader may fill
-  // those of fields that take numbers itself.
+  // those of fields that take numbers, and put in the codes of words, itself.
   double* begin_row(std::int64_t line);
   double* add_rows(std::int64_t first_line, std::int64_t count);
   void move_to(std::int64_t row) { row_ = row; }
@@ -43,6 +43,7 @@ class RowWriter {
 
  private:
   double& slot(const Field& field) { return block_.values[row_ * plan_.width + field.slot]; }
+  void resize(std::int64_t rows);
   void put(const Field& field, double value);
   void refuse_text(const Field& field, std::string_view cell, std::optional<char> decimal);
   void blank_sentinels();

@@ -60,6 +60,7 @@ bool MissingWords::anywhere(std::string_view text) const {
   constexpr std::array kUsual = {"?"sv, "na"sv, "n/a"sv, "#n/a"sv, "nan"sv, "null"sv};
   if (text.empty() || is_word(text, "(missing)")) return true;
   if (words_) return std::ranges::find(*words_, text) != words_->end();
+  if (is_digit(text.back()) || text.size() > 4) return false;  // most words, at once
   return std::ranges::any_of(kUsual, [&](auto word) { return is_word(text, word); });
 }
 

@@ -176,6 +176,20 @@ def test_groups_stay_in_one_fold():
     assert "as many groups" in error(f"{FILES} --cv 61 --cv-groups g")
 
 
+@pytest.mark.parametrize("limit", ["", "--memory-limit 20K"])
+def test_c_may_be_chosen_on_the_validation_rows(table, limit):
+    lines = Path("d.csv").read_text().splitlines(keepends=True)
+    write("d.csv", "".join(lines[:60]))
+    write("v.csv", "".join(lines[:1] + lines[60:] * 4))
+    options = f"{FILES} --valid v.csv --poly 3"
+    losses = [result(f"{options} --C {c}")["valid"]["log_loss"] for c in (1e-5, 0.01, 100)]
+    fit = result(f"{options} --cv valid --cv-values 1e-5,0.01,100 --report r.html {limit}")
+    assert [point["mean_log_loss"] for point in fit["cv"]["path"]] == approx(losses, rel=1e-3)
+    assert fit["valid"]["log_loss"] == approx(min(losses), rel=1e-3)
+    assert "nan" not in Path("r.html").read_text()
+    assert "needs --valid" in error(f"{FILES} --cv valid", 2)
+
+
 def test_a_mostly_zero_model_is_stored_sparsely():
     write("d.svm", "0 3:1\n1 3:1\n0 3:1\n1 500000:1\n0 500000:1\n1 500000:1\n")
     run("--data d.svm --model m.json --C 10")

@@ -19,13 +19,6 @@ using report::ScoredSample;
 // Not kFailure, which promises that no model was written.
 constexpr int kNotPrinted = 4;
 
-Input validation_input(const Arguments& arguments) {
-  Input input = arguments.input;
-  input.files = arguments.valid_files;
-  input.label_files = arguments.valid_label_files;
-  return input;
-}
-
 void check_files(const Arguments& arguments, const std::string& model,
                  const std::string& checkpoint) {
   if (arguments.valid_files.empty() && !arguments.valid_label_files.empty()) {
@@ -46,13 +39,9 @@ void try_validation_input(const Arguments& arguments, const Dataset& data) {
       !std::ranges::all_of(input.label_files, names_plain_file)) {
     return;
   }
-  Model names;
-  name_model(names, data);
-  names.coefficients.resize(names.outputs() * names.columns());
-  names.intercepts.resize(names.outputs());
   struct Enough : std::exception {};
   try {
-    for_each_batch(input, names, Labels::require, [](const Batch&) { throw Enough(); });
+    for_each_batch(input, blank_model(data), Labels::require, [](const Batch&) { throw Enough(); });
   } catch (const Enough&) {
     return;
   }

@@ -33,6 +33,7 @@ struct Arguments {
   std::string initial_model;
   std::vector<std::string> valid_files;
   std::vector<std::string> valid_label_files;
+  bool cv_on_valid = false;
   double checkpoint_seconds = 60;
   std::optional<double> threshold;
   double verify_tolerance = 1e-5;

@@ -218,6 +218,10 @@ OptionGroup training_outputs(Arguments& to) {
     auto& validation = to.options.cross_validation;
     return validation ? *validation : validation.emplace();
   };
+  const auto folds = [path, &to](Text value) {
+    to.cv_on_valid = value == "valid";
+    path().folds = to.cv_on_valid ? 1 : parse_integer(value, 2, kMostFolds);
+  };
   const auto c_values = [path](Text value) {
     for (Text item : parse_list(not_empty(value))) path().c_values.push_back(parse_real(item));
   };
@@ -225,8 +229,8 @@ OptionGroup training_outputs(Arguments& to) {
           {{"--model", "FILE", "Where to save it [<data's stem>.model.json]", text(to.model)},
            {"--summary", "", "Standard errors, p-values, odds ratios, deviance and AIC",
             set(to.options.inference, true)},
-           {"--cv", "K", "Choose C by held-out log-loss over K stratified folds",
-            [path](Text value) { path().folds = parse_integer(value, 2, kMostFolds); }},
+           {"--cv", "K|valid",
+            "Choose C by held-out log-loss: over K stratified folds, or on --valid", folds},
            {"--cv-count", "N", "How many values of C to try [20]",
             [path](Text value) { path().count = parse_integer(value, 1, 10'000); }},
            {"--cv-values", "C,...", "Or which ones", c_values},

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "host/io/columnar/columnar.h"
@@ -41,31 +42,55 @@ class ColumnWriter {
         writer_.text(field, cells.spell(first + i, scratch_), is_text ? decimal_ : '.');
       }
     } else if (field.takes_numbers()) {
-      cells.read_numbers(first, rows_, slots_ + field.slot, width_);
-      filled_.push_back(&field);
+      plain_.push_back({&field, &cells, first});
     } else {
       write_numbers(field, cells, first);
     }
   }
 
-  // Numbers were put in unseen, so those that are not finite are handed over now.
   void finish() {
-    double zero = 0;
-    const double* slots = slots_;
-#pragma omp simd reduction(+ : zero)
-    for (std::int64_t k = 0; k < rows_ * width_; ++k) zero += slots[k] * 0;
-    for (std::int64_t i = 0; i < rows_ && zero != 0; ++i) {
-      for (const Field* field : filled_) {
-        const double value = slots_[i * width_ + field->slot];
-        if (std::isfinite(value)) continue;
-        writer_.move_to(i);
-        writer_.number(*field, value);
-      }
+    // A few rows of every column at a time, so that the rows being filled stay in the L1 cache.
+    constexpr std::int64_t kTileValues = 2048, kFewestRows = 32;
+    const std::int64_t tile = std::max(kFewestRows, kTileValues / (width_ + 1));
+    for (std::int64_t row = 0; row < rows_ && !plain_.empty(); row += tile) {
+      write_plain({row, std::min(tile, rows_ - row)});
     }
     writer_.finish();
   }
 
  private:
+  // A column of numbers that goes straight into its slots.
+  struct Plain {
+    const Field* field;
+    const Cells* cells;
+    std::int64_t first;
+  };
+
+  static bool all_finite(std::span<const double> values) {
+    // One more than the largest exponent carries into the sign bit.
+    constexpr std::uint64_t kOne = 1ULL << 52, kExponent = 0x7ffULL << 52;
+    std::uint64_t carries = 0;
+    for (const double value : values)
+      carries |= (std::bit_cast<std::uint64_t>(value) & kExponent) + kOne;
+    return carries >> 63 == 0;
+  }
+
+  void write_plain(RowRange rows) {
+    double* slots = slots_ + rows.first * width_;
+    for (const auto& [field, cells, first] : plain_) {
+      cells->read_numbers(first + rows.first, rows.count, slots + field->slot, width_);
+    }
+    if (all_finite({slots, slots + rows.count * width_})) return;
+    for (std::int64_t i = rows.first; i < rows.end(); ++i) {
+      for (const Plain& column : plain_) {
+        const double value = slots_[i * width_ + column.field->slot];
+        if (std::isfinite(value)) continue;
+        writer_.move_to(i);
+        writer_.number(*column.field, value);
+      }
+    }
+  }
+
   static bool goes_as_text(const Field& field, const Cells& cells) {
     const Meaning meaning = cells.value_type().meaning;
     if (cells.dictionary || meaning == Meaning::text) return true;
@@ -93,7 +118,11 @@ class ColumnWriter {
       if (codes_[level] == kUnknown) {
         codes_[level] = writer_.code_of(field, cells.dictionary->spell(level, scratch_));
       }
-      writer_.code(field, codes_[level]);
+      if (codes_[level] >= 0 && field.slot >= 0) {
+        slots_[i * width_ + field.slot] = codes_[level];
+      } else {
+        writer_.code(field, codes_[level]);
+      }
     }
   }
 
@@ -115,7 +144,7 @@ class ColumnWriter {
   std::optional<char> decimal_;
   std::int64_t width_, rows_;
   double* slots_;
-  std::vector<const Field*> filled_;
+  std::vector<Plain> plain_;
   std::vector<double> numbers_;
   std::vector<std::int32_t> codes_;
   std::string scratch_;
