@@ -1,35 +1,43 @@
 #!/usr/bin/env python3
-"""Times lrgpu beside every peer that is installed, on the same data and cores.
+"""Times lrgpu beside other tools, on the same data and cores. docs/performance.md has the method.
 
-The measure is the time to come within 1e-6 of the optimal objective, scored by one float64 NumPy
-function. lrgpu runs with its defaults. A peer gets its best dtype and layout, and is stopped at
-the earliest iteration that is close enough, which is what its best tolerance would do. Putting
-the data in a peer's format is not timed. Each time is the least of its repeats.
+It needs the lrgpu package. Results go to OUT.json as they come, with OUT.md and OUT.svg.
+scripts/compare/datasets.py lists the packages that hold the real data. The peers are:
 
-It writes OUT.json, OUT.md and OUT.svg, and needs the lrgpu package. The peers are scikit-learn,
-scikit-learn-intelex, glum, liblinear-official, snapml and statsmodels; on a GPU, with CuPy, they
-are cuML, PyTorch and JAX with Optax.
+  pip install scikit-learn-intelex glum liblinear-official snapml skglm statsmodels
+  pip install adelie            in an environment of its own, as it needs NumPy 1: see --peer-python
+  apt-get install r-cran-glmnet
+  on a GPU: CuPy, with cuML, PyTorch and JAX with Optax
 
-  compare_peers.py                                everything, at sizes that suit two cores
-  compare_peers.py --cases wide l1 --seed 7 --odd fresh data, at odd widths
+  compare_peers.py                                every case, with the peers that can be quickest
+  compare_peers.py --cases text-l1 --peers all    every peer, in every dtype and layout
+  compare_peers.py --cases dense --seed 7 --odd   fresh data, at odd widths
   compare_peers.py --only-ours                    time lrgpu again, and keep the peers' results
   compare_peers.py --device gpu                   full sizes, with the data on the GPU
+  compare_peers.py --publish                      put the results into the README and the docs
 """
 
 import argparse
 import dataclasses
-import json
 import os
 import platform
 import shutil
+import signal
+import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from compare import cases, chart, report
+from compare.cases import Case
 from compare.results import CaseResult, Results
-from compare.runner import PEERS, Runner
+from compare.runner import PEERS, Runner, find_peers, limit_threads, peer_limit, variants_of
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = "README.md", "docs/performance.md"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,88 +45,153 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
+    names = [*cases.GROUPS, *cases.NAMES]
+    variants = [f"{name}:{variant}" for name, peer in PEERS.items() for variant in peer.variants]
     add("--out", type=Path, default=Path("build/comparison"), help="default: %(default)s")
     add("--device", choices=["cpu", "gpu"], default="cpu")
-    add("--cases", nargs="+", choices=cases.NAMES, metavar="CASE", help=", ".join(cases.NAMES))
-    add("--peers", nargs="+", choices=PEERS, metavar="PEER", help=", ".join(PEERS))
-    add("--rows", type=int, help="rows of every case")
-    add("--scale", type=float, default=1, help="multiplies the rows of all but the small cases")
-    add("--cols", type=int, help="columns of every dense case")
-    add("--odd", action="store_true", help="adds 3 columns to every dense case")
-    add("--seed", type=int, default=0)
-    add("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    add("--budget", type=float, default=25, help="seconds for a peer on a case (%(default)s)")
+    add("--cases", nargs="+", choices=names, metavar="CASE", help=", ".join(names))
     add(
-        "--patience",
-        type=float,
-        default=1.5,
-        help="give up on a peer at this multiple of the fastest peer's time (%(default)s)",
+        "--peers",
+        nargs="+",
+        choices=["all", "none", *PEERS, *variants],
+        metavar="PEER[:VARIANT]",
+        help=f"all, none, {', '.join(PEERS)}",
     )
+    add("--peer-python", nargs="+", default=[], metavar="PYTHON", help="where else to find peers")
+    add("--cache", type=Path, default=Path("build/real"), help="of real data (%(default)s)")
+    add("--rows", type=int, help="rows of every generated case")
+    add("--scale", type=float, default=1, help="multiplies the rows of large generated cases")
+    add("--cols", type=int, help="columns of every generated dense case")
+    add("--odd", action="store_true", help="adds 3 columns to every generated dense case")
+    add("--seed", type=int, default=0, help="of the generated cases")
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    add("--limit", type=float, default=12, help="stop a peer at this times our time (%(default)s)")
+    add("--cap", type=float, help="or after these seconds; default: set for each case")
+    add("--minutes", type=float, default=float("inf"), help="start no case after this long")
     add("--program", help="the lr_gpu to time; default: the one installed with the package")
     add("--only-ours", action="store_true", help="rerun lrgpu on the cases in OUT.json")
     add("--add", action="store_true", help="keep the other cases in OUT.json")
     add("--report", action="store_true", help="only write OUT.md and OUT.svg from OUT.json")
+    add("--publish", action="store_true", help=f"only that, and fill in {' and '.join(PAGES)}")
     return parser.parse_args()
 
 
 def describe_machine(threads: int) -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.machine()}, {threads} threads"
+    info = {key.strip(): value.strip() for key, _, value in (s.partition(":") for s in lines)}
+    flags = info.get("flags", "").split()
+    simd = ", AVX-512" if "avx512f" in flags else ", AVX2" if "avx2" in flags else ""
+    return f"{info.get('model name', platform.machine())}{simd}, {threads} threads"
 
 
-def chosen_cases(arguments: argparse.Namespace) -> list[cases.Case]:
-    chosen = []
-    for case in cases.catalogue(arguments.device):
-        if case.name not in (arguments.cases or cases.NAMES):
-            continue
-        rows = case.rows if case.small else max(1000, round(case.rows * arguments.scale))
-        columns = case.columns
-        if not case.sparse:
-            columns = (arguments.cols or columns) + (3 if arguments.odd else 0)
-        chosen.append(
-            dataclasses.replace(
-                case, rows=arguments.rows or rows, columns=columns, seed=arguments.seed
+def describe_command() -> str:
+    """With the options that bear on the figures, and not those that only say where things lie."""
+    words, wanted = ["scripts/compare_peers.py"], True
+    for word in sys.argv[1:]:
+        if word.startswith("--"):
+            wanted = word.partition("=")[0] not in (
+                "--out",
+                "--cache",
+                "--peer-python",
+                "--program",
             )
-        )
-    return chosen
+        words += [word] if wanted else []
+    return " ".join(words)
 
 
-def write(results: Results, out: Path) -> None:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    Path(f"{out}.json").write_text(json.dumps(dataclasses.asdict(results), indent=1) + "\n")
-    Path(f"{out}.md").write_text(report.markdown(results))
-    Path(f"{out}.svg").write_text(chart.svg(results))
+def resized(case: Case, arguments: argparse.Namespace) -> Case:
+    if not case.generated:
+        return case
+    rows = case.rows if case.small else max(1000, round(case.rows * arguments.scale))
+    columns = case.columns
+    if not case.sparse:
+        columns = (arguments.cols or columns) + (3 if arguments.odd else 0)
+    return dataclasses.replace(
+        case, rows=arguments.rows or rows, columns=columns, seed=arguments.seed
+    )
+
+
+def chosen_cases(arguments: argparse.Namespace, results: Results) -> list[Case]:
+    names: list[str] = []
+    for word in arguments.cases or cases.GROUPS:
+        names += cases.names_in(word) if word in cases.GROUPS else [word]
+    if arguments.only_ours:
+        return [result.case for result in results.of(names)]
+    catalogue = {case.name: case for case in cases.catalogue(arguments.device)}
+    return [resized(catalogue[name], arguments) for name in names]
+
+
+def chosen_peers(case: Case, asked: list[str] | None, device: str, has_cuml: bool) -> list[str]:
+    if asked == ["none"] or not (asked or case.peers):
+        return []
+    if asked == ["all"] or (asked is None and device == "gpu"):
+        asked = [name for name, peer in PEERS.items() if peer.device == device]
+        asked = [name for name in asked if not (name == "stand-in" and has_cuml)]
+    return variants_of(case, asked or case.peers.split())
+
+
+def measure(arguments: argparse.Namespace, results: Results, save: Callable[[], None]) -> bool:
+    """False if a case failed."""
+    search_path = os.pathsep.join([sysconfig.get_path("scripts"), "build", os.environ["PATH"]])
+    program = arguments.program or shutil.which("lr_gpu", path=search_path)
+    if program is None:
+        sys.exit("lr_gpu was not found: install the package, or give --program")
+    results.commands.append(describe_command())
+    limit_threads(arguments.threads)
+    start, complete = time.monotonic(), True
+    found = {} if arguments.only_ours else find_peers([sys.executable, *arguments.peer_python])
+
+    def say(case: Case, text: str) -> None:
+        print(f"[{time.monotonic() - start:4.0f} s] {case.name}: {text}", file=sys.stderr)
+
+    def run(case: Case, scratch: Path) -> None:
+        case, data = cases.prepare(case, program, scratch, arguments.cache)
+        runner = Runner(case, data, scratch, results.device, arguments.threads)
+        kept = results.cases[case.name].peers if arguments.only_ours else {}
+        result = results.cases[case.name] = CaseResult(case, runner.run_ours(program), kept)
+        save()
+        say(case, "lrgpu: {}, and {} with defaults".format(*report.describe_ours(result)))
+        if arguments.only_ours:
+            return
+        keys = chosen_peers(case, arguments.peers, results.device, "cuml" in found)
+        limit = peer_limit(result, arguments.limit, arguments.cap)
+        for key in runner.run_peers(result, keys, found, limit):
+            save()
+            say(case, f"{key}: {report.describe(result, result.peers[key])}")
+
+    for case in chosen_cases(arguments, results):
+        if time.monotonic() - start > 60 * arguments.minutes:
+            say(case, "skipped, as the time is up")
+            continue
+        try:
+            with tempfile.TemporaryDirectory(prefix="lrgpu-compare-") as scratch:
+                run(case, Path(scratch))
+        except (ImportError, OSError, RuntimeError, subprocess.CalledProcessError) as error:
+            say(case, f"{error}")
+            complete = False
+    return complete
 
 
 def main() -> None:
     arguments = parse_arguments()
-    results = Results(arguments.device, describe_machine(arguments.threads))
-    if arguments.only_ours or arguments.add or arguments.report:
-        results = Results.from_json(json.loads(Path(f"{arguments.out}.json").read_text()))
-    if arguments.only_ours:
-        names = arguments.cases or cases.NAMES
-        todo = [result for name, result in results.cases.items() if name in names]
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, which ends the workers
+    record = Path(f"{arguments.out}.json")
+    only_report = arguments.report or arguments.publish
+    if only_report or arguments.only_ours or arguments.add:
+        results = Results.load(record)
     else:
-        todo = [] if arguments.report else [CaseResult(case) for case in chosen_cases(arguments)]
+        results = Results(arguments.device, describe_machine(arguments.threads))
+    complete = only_report or measure(arguments, results, lambda: results.save(record))
 
-    search_path = os.pathsep.join([sysconfig.get_path("scripts"), "build", os.environ["PATH"]])
-    program = arguments.program or shutil.which("lr_gpu", path=search_path)
-    if todo:
-        if program is None:
-            sys.exit("lr_gpu was not found: install the package, or give --program")
-        results.commands.append(" ".join(["scripts/compare_peers.py", *sys.argv[1:]]))
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])
-    for result in todo:
-        with tempfile.TemporaryDirectory(prefix="lrgpu-compare-") as folder:
-            runner = Runner(result, results.device, Path(folder), str(program), arguments.threads)
-            runner.run_ours()
-            if not arguments.only_ours:
-                runner.run_peers(arguments.peers, arguments.budget, arguments.patience)
-        results.cases[result.case.name] = result
-        write(results, arguments.out)
-    write(results, arguments.out)
+    results.save(record)
+    Path(f"{arguments.out}.md").write_text(report.markdown(results))
+    Path(f"{arguments.out}.svg").write_text(chart.svg(results))
+    if arguments.publish:
+        (ROOT / report.CHART).write_text(chart.svg(results))
+        for page in PAGES:
+            (ROOT / page).write_text(report.fill((ROOT / page).read_text(), results))
     print(report.markdown(results))
+    sys.exit(0 if complete else 1)
 
 
 if __name__ == "__main__":

@@ -4,17 +4,32 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
 
 from .cases import C_PATH, splits
-from .peer import Peer, Run, Variant, Work, predicting, weights_of
+from .peer import (
+    BY_COLUMN,
+    DTYPES,
+    LAYOUTS,
+    Iterations,
+    Once,
+    Peer,
+    Run,
+    Stop,
+    Tolerance,
+    Traced,
+    Variant,
+    Watch,
+    Work,
+    predicting,
+    weights_of,
+)
 
 _NEVER = 1e-15  # a tolerance that leaves the stopping to max_iter
-_DTYPES = Variant("float64"), Variant("float32")
-_LAYOUTS = (*_DTYPES, Variant("float32", "F"), Variant("float64", "F"))
-_PATH_TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-8)
+_ENDLESS = 10**6  # iterations
 
 
 def _sklearn(module: str, solver: str, work: Work) -> Run:
@@ -27,6 +42,55 @@ def _sklearn(module: str, solver: str, work: Work) -> Run:
         random_state=0,
     )
     return lambda iterations: weights_of(make(max_iter=iterations).fit(work.X, work.y))
+
+
+def _from_sklearn(work: Work, theta: Any) -> Any:
+    """scikit-learn's solvers keep a column's classes together, and the intercepts last."""
+    return theta.reshape(work.case.columns + 1, -1).T
+
+
+def _from_intelex(work: Work, theta: Any) -> Any:
+    """oneDAL keeps a class's columns together, after its intercept."""
+    return np.roll(theta.reshape(-1, work.case.columns + 1), -1, axis=1)
+
+
+def _lbfgs(module: str, unpack: Callable[[Work, Any], Any], work: Work) -> Run:
+    """Both libraries call SciPy's minimiser, whose callback sees each iterate."""
+    fit, optimize = _sklearn(module, "lbfgs", work), import_module("scipy.optimize")
+    minimize = optimize.minimize
+
+    def run(watch: Watch) -> Callable[[], Any]:
+        def callback(intermediate_result: Any) -> None:
+            watch(lambda: unpack(work, intermediate_result.x), intermediate_result.fun)
+
+        def watched(*arguments: Any, **named: Any) -> Any:
+            return minimize(*arguments, **(named | {"callback": callback}))
+
+        with mock.patch.object(optimize, "minimize", watched):
+            return fit(_ENDLESS)
+
+    return run
+
+
+def _newton_cg(work: Work) -> Run:
+    """This solver has no callback, but asks for the Hessian once at each iterate."""
+    fit = _sklearn("sklearn", "newton-cg", work)
+    module = import_module("sklearn.linear_model._logistic")
+    newton_cg = module._newton_cg
+
+    def run(watch: Watch) -> Callable[[], Any]:
+        def watched(grad_hess: Any, **named: Any) -> Any:
+            def at_iterate(theta: Any, *arguments: Any) -> Any:
+                if theta.any():
+                    watch(lambda: _from_sklearn(work, theta), None)
+                return grad_hess(theta, *arguments)
+
+            return newton_cg(grad_hess=at_iterate, **named)
+
+        with mock.patch.object(module, "_newton_cg", watched):
+            return fit(_ENDLESS)
+
+    return run
 
 
 def _sklearn_predict(module: str, work: Work) -> Run:
@@ -86,11 +150,14 @@ def _glum_cv(work: Work) -> Run:
 def _liblinear(work: Work) -> Run:
     library = import_module("liblinear.liblinearutil")
     problem = library.problem(2.0 * work.y - 1, sparse.csr_matrix(work.X), bias=1)
-    solver = 6 if work.case.task == "l1" else 0
+    # -R leaves the intercept unpenalised. The dual solver lacks it, and so comes within the target
+    # only where that penalty makes no difference.
+    solver = "-s 6 -R" if work.case.task == "l1" else "-s 7" if work.options["dual"] else "-s 0 -R"
 
     def run(tolerance: float) -> Callable[[], Any]:
-        # -R leaves the intercept unpenalised. With labels of -1 and 1, the weights score 1.
-        options = f"-q -s {solver} -c {work.case.c} -B 1 -R -e {tolerance}"
+        # With labels of -1 and 1, the weights score 1. The dual's tolerance is not relative.
+        scaled = tolerance * 1000 if solver == "-s 7" else tolerance
+        options = f"-q {solver} -c {work.case.c} -B 1 -e {scaled}"
         model = library.train(problem, library.parameter(options))
         return lambda: np.array(model.w[: work.X.shape[1] + 1], ndmin=2)
 
@@ -132,57 +199,79 @@ def _statsmodels(work: Work) -> Run:
     return run
 
 
-def _solver(title: str, module: str, solver: str, *tasks: str) -> Peer:
-    return Peer(f"{title} {solver}", module, tasks, partial(_sklearn, module, solver), _DTYPES)
+def _solver(solver: str, abilities: str, stop: Stop) -> Peer:
+    prepare = partial(_sklearn, "sklearn", solver)
+    return Peer(f"scikit-learn {solver}", "sklearn", abilities, prepare, DTYPES, stop)
 
 
-def _path(solver: str) -> Peer:
-    variants = Variant("float64"), Variant("float64", options={"n_jobs": -1})
+def _cv(solver: str) -> Peer:
+    variants = {"float64": Variant("float64"), "jobs": Variant("float64", options={"n_jobs": -1})}
     prepare = partial(_sklearn_cv, solver)
-    return Peer(f"scikit-learn {solver}", "sklearn", ("cv",), prepare, variants, _PATH_TOLERANCES)
+    return Peer(f"scikit-learn {solver}", "sklearn", "cv", prepare, variants, Tolerance(1e-3))
 
+
+def _predictor(title: str, module: str) -> Peer:
+    return Peer(title, module, "predict", partial(_sklearn_predict, module), LAYOUTS, Once())
+
+
+def _primal_and_dual(dtype: str, primal_order: str) -> dict[str, Variant]:
+    return {
+        "dual": Variant(dtype, "C", {"dual": True}),
+        "primal": Variant(dtype, primal_order, {"dual": False}),
+    }
+
+
+_SMOOTH = "ridge softmax sparse"
 
 # The likeliest to win come first: their time limits what the others are given.
 CPU_PEERS = {
-    "newton-cholesky": _solver("scikit-learn", "sklearn", "newton-cholesky", "ridge", "softmax"),
-    "intelex": _solver("scikit-learn-intelex", "sklearnex", "lbfgs", "ridge", "softmax"),
-    "newton-cg": _solver("scikit-learn", "sklearn", "newton-cg", "ridge", "softmax", "sparse"),
-    "lbfgs": _solver("scikit-learn", "sklearn", "lbfgs", "ridge", "softmax", "sparse"),
-    "glum": Peer("glum", "glum", ("ridge", "l1", "summary"), _glum, _LAYOUTS),
+    "intelex": Peer(
+        "scikit-learn-intelex lbfgs",
+        "sklearnex",
+        "ridge softmax",
+        partial(_lbfgs, "sklearnex", _from_intelex),
+        DTYPES,
+        Traced(),
+    ),
+    "newton-cg": Peer("scikit-learn newton-cg", "sklearn", _SMOOTH, _newton_cg, DTYPES, Traced()),
+    "lbfgs": Peer(
+        "scikit-learn lbfgs",
+        "sklearn",
+        _SMOOTH,
+        partial(_lbfgs, "sklearn", _from_sklearn),
+        DTYPES,
+        Traced(),
+    ),
     "liblinear": Peer(
         "LIBLINEAR",
         "liblinear",
-        ("ridge", "sparse", "l1"),
+        "ridge l1 sparse",
         _liblinear,
-        (Variant("float64"),),
-        (1e-2, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10),
+        _primal_and_dual("float64", "C"),
+        Tolerance(1e-4),
     ),
     "snapml": Peer(
         "Snap ML",
         "snapml",
-        ("ridge", "sparse", "l1"),
+        "ridge l1 sparse",
         _snapml,
-        (Variant("float32", "C", {"dual": True}), Variant("float32", "F", {"dual": False})),
+        _primal_and_dual("float32", "F"),
+        Iterations(16),
     ),
-    "saga": _solver("scikit-learn", "sklearn", "saga", "ridge", "softmax", "sparse", "l1"),
-    "statsmodels": Peer("statsmodels", "statsmodels", ("summary",), _statsmodels, _DTYPES[:1]),
-    "newton-cholesky-cv": _path("newton-cholesky"),
-    "lbfgs-cv": _path("lbfgs"),
-    "glum-cv": Peer("glum", "glum", ("cv",), _glum_cv, _DTYPES, (1, 1e-2, 1e-4)),
-    "sklearn-predict": Peer(
-        "scikit-learn",
-        "sklearn",
-        ("predict",),
-        partial(_sklearn_predict, "sklearn"),
-        _LAYOUTS,
-        (0,),
+    "newton-cholesky": _solver("newton-cholesky", "ridge softmax", Iterations(4)),
+    "glum": Peer("glum", "glum", "ridge l1 summary", _glum, BY_COLUMN | DTYPES, Iterations(4)),
+    "saga": _solver("saga", f"{_SMOOTH} l1", Iterations(2)),
+    "statsmodels": Peer(
+        "statsmodels",
+        "statsmodels",
+        "summary",
+        _statsmodels,
+        {"float64": Variant("float64")},
+        Iterations(4),
     ),
-    "intelex-predict": Peer(
-        "scikit-learn-intelex",
-        "sklearnex",
-        ("predict",),
-        partial(_sklearn_predict, "sklearnex"),
-        _DTYPES,
-        (0,),
-    ),
+    "newton-cholesky-cv": _cv("newton-cholesky"),
+    "lbfgs-cv": _cv("lbfgs"),
+    "glum-cv": Peer("glum", "glum", "cv", _glum_cv, DTYPES, Tolerance(1e-2)),
+    "sklearn-predict": _predictor("scikit-learn", "sklearn"),
+    "intelex-predict": _predictor("scikit-learn-intelex", "sklearnex"),
 }

@@ -10,9 +10,18 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from .peer import Peer, Run, Variant, Work, predicting, weights_of
-
-_VARIANTS = Variant("float32"), Variant("float32", "F"), Variant("float64"), Variant("float64", "F")
+from .peer import (
+    DTYPES,
+    LAYOUTS,
+    Iterations,
+    Once,
+    Peer,
+    Run,
+    Tolerance,
+    Work,
+    predicting,
+    weights_of,
+)
 
 
 def _theta_shape(work: Work) -> tuple[int, int]:
@@ -132,22 +141,20 @@ def _stand_in(work: Work) -> Run:
     return run
 
 
-_SMOOTH = "ridge", "softmax"
-_CUML_TOLERANCES = 1e-4, 1e-6, 1e-8, 1e-10
+_SMOOTH = "ridge softmax"
 
 GPU_PEERS = {
-    "cuml": Peer(
-        "cuML", "cuml", (*_SMOOTH, "sparse", "l1"), _cuml, _VARIANTS, _CUML_TOLERANCES, "gpu"
-    ),
-    "cuml-predict": Peer("cuML", "cuml", ("predict",), _cuml_predict, _VARIANTS[:2], (0,), "gpu"),
+    "cuml": Peer("cuML", "cuml", f"{_SMOOTH} sparse l1", _cuml, LAYOUTS, Tolerance(1e-4), "gpu"),
+    "cuml-predict": Peer("cuML", "cuml", "predict", _cuml_predict, LAYOUTS, Once(), "gpu"),
     "stand-in": Peer(
         "plain L-BFGS on lrgpu's cublas pipeline (a stand-in, not cuML)",
         "lrgpu",
-        (*_SMOOTH, "sparse"),
+        f"{_SMOOTH} sparse",
         _stand_in,
-        _VARIANTS[::2],
-        device="gpu",
+        DTYPES,
+        Iterations(8),
+        "gpu",
     ),
-    "torch": Peer("PyTorch L-BFGS", "torch", _SMOOTH, _torch, _VARIANTS, device="gpu"),
-    "jax": Peer("JAX with Optax L-BFGS", "optax", _SMOOTH, _jax, _VARIANTS[::2], device="gpu"),
+    "torch": Peer("PyTorch L-BFGS", "torch", _SMOOTH, _torch, LAYOUTS, Iterations(8), "gpu"),
+    "jax": Peer("JAX with Optax L-BFGS", "optax", _SMOOTH, _jax, DTYPES, Iterations(8), "gpu"),
 }

@@ -3,8 +3,10 @@
 import importlib
 import importlib.metadata
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,39 @@ from scipy import sparse
 
 from .cases import Case, given_weights
 
-# Does the timed work, given an iteration count or a tolerance. What it returns fetches the result.
+# Does the timed work, given what the peer's Stop calls for. What it returns fetches the result.
 Run = Callable[[Any], Callable[[], Any]]
+
+# Takes each iterate of a run: a function that fetches it, and its objective if the peer knows it.
+Watch = Callable[[Callable[[], Any], float | None], None]
+
+
+@dataclass(frozen=True)
+class Traced:
+    """The run takes a Watch, so that one run finds the time to the target."""
+
+
+@dataclass(frozen=True)
+class Iterations:
+    """The run takes a number of iterations."""
+
+    first: int
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The run takes a tolerance, and ends with a gap that goes roughly as its `power`."""
+
+    first: float
+    power: float = 2
+
+
+@dataclass(frozen=True)
+class Once:
+    """The run has nothing to set."""
+
+
+Stop = Traced | Iterations | Tolerance | Once
 
 
 @dataclass(frozen=True)
@@ -22,9 +55,16 @@ class Variant:
     order: str = "C"
     options: dict[str, Any] = field(default_factory=dict)
 
-    def __str__(self) -> str:
-        options = [f"{key}={value}" for key, value in self.options.items()]
-        return ", ".join([self.dtype, f"{self.order} order", *options])
+    def copy(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            return X.astype(self.dtype).asformat("csr" if self.order == "C" else "csc")
+        return np.array(X, self.dtype, order="C" if self.order == "C" else "F")
+
+
+# The usual variants, by name.
+DTYPES = {"float32": Variant("float32"), "float64": Variant("float64")}
+BY_COLUMN = {"float32-F": Variant("float32", "F"), "float64-F": Variant("float64", "F")}
+LAYOUTS = DTYPES | BY_COLUMN
 
 
 @dataclass(frozen=True)
@@ -37,14 +77,7 @@ class Work:
     options: dict[str, Any]
     device: str
     threads: int
-
-    @classmethod
-    def of(cls, case: Case, X: Any, y: Any, variant: Variant, device: str, threads: int) -> "Work":
-        if sparse.issparse(X):
-            X = X.astype(variant.dtype).asformat("csr" if variant.order == "C" else "csc")
-        else:
-            X = np.array(X, variant.dtype, order="C" if variant.order == "C" else "F")
-        return cls(case, X, np.array(y), variant.options, device, threads)
+    scratch: Path
 
     def resident(self) -> tuple[Any, Any]:
         """X and y where the device wants them: on a GPU, as CuPy's arrays."""
@@ -62,24 +95,34 @@ class Work:
             importlib.import_module("cupy").cuda.runtime.deviceSynchronize()
 
 
+@cache
+def _distributions() -> Mapping[str, list[str]]:
+    return importlib.metadata.packages_distributions()
+
+
+def package_version(module: str) -> str | None:
+    """None if it is not installed."""
+    if importlib.util.find_spec(module) is None:
+        return None
+    packages = _distributions().get(module)
+    return importlib.metadata.version(packages[0]) if packages else ""
+
+
 @dataclass(frozen=True)
 class Peer:
     title: str
     module: str
-    tasks: tuple[str, ...]
+    abilities: str  # the tasks that it does, and "sparse" and "softmax" if it takes such data
     prepare: Callable[[Work], Run]
-    variants: tuple[Variant, ...]  # the likeliest to converge first
-    tolerances: tuple[float, ...] = ()  # for a peer that an iteration count does not suit
+    variants: dict[str, Variant]
+    stop: Stop
     device: str = "cpu"
+    find_version: Callable[[str], str | None] = package_version
 
-    @property
-    def installed(self) -> bool:
-        return importlib.util.find_spec(self.module) is not None
-
-    @property
-    def version(self) -> str:
-        packages = importlib.metadata.packages_distributions().get(self.module)
-        return importlib.metadata.version(packages[0]) if packages else ""
+    def takes(self, case: Case) -> bool:
+        needs = {case.task} | ({"sparse"} if case.sparse else set())
+        needs |= {"softmax"} if case.classes > 2 else set()
+        return needs <= set(self.abilities.split())
 
 
 def to_numpy(array: Any) -> Any:

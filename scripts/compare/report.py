@@ -1,116 +1,224 @@
-"""The results as Markdown."""
+"""The results as Markdown: named blocks, which also fill marked places in the docs."""
 
-from .cases import DENSE, NAMES
-from .results import TARGET, CaseResult, Entry, Ratio, Results, geometric_mean
+import re
+from itertools import pairwise
+
+from .cases import GROUPS, NAMES, PATH_STEPS, Case, names_in
+from .results import CaseResult, Entry, Ratio, Results, geometric_mean
+
+CHART = "docs/images/comparison.svg"
+
+# The groups that the headline and the chart show.
+TITLES = {
+    "real": "Real data",
+    "held-out": "Real data that the solver was not tuned to",
+    "dense": "Generated dense data",
+}
+
+_SOLVER = re.compile(r" (lbfgs|saga|newton-\w+)$")
+_PLACE = re.compile(r"(<!-- comparison: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def format_seconds(seconds: float) -> str:
+def format_seconds(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 
-def format_ratio(value: float, at_least: bool = False) -> str:
-    return f"{'over ' if at_least else ''}{value:.{0 if value >= 99.95 else 1}f}x"
+def format_ratio(ratio: Ratio | None) -> str:
+    if ratio is None:
+        return ""
+    return f"{'over ' if ratio.at_least else ''}{ratio.value:.{0 if ratio.value >= 99.95 else 1}f}x"
 
 
-def format_mean(ratios: dict[str, Ratio]) -> str:
-    return format_ratio(geometric_mean(ratios), any(r.at_least for r in ratios.values()))
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB"
 
 
-def describe(result: CaseResult, entry: Entry | None) -> str:
-    """Its time to the target, or else how close it came."""
-    trial = entry and result.best(entry)
-    if not trial:
-        return entry.note if entry else ""
-    gap = result.gap(trial)
-    if gap is None or gap <= TARGET:
-        return format_seconds(trial.seconds)
-    return f"gap {gap:.0e} after {format_seconds(trial.seconds)}"
+def describe(result: CaseResult, entry: Entry) -> str:
+    """A peer's time to the target, or else how far it came."""
+    if arrival := result.arrival(entry.trials):
+        return format_seconds(arrival.seconds)
+    closest = min(entry.trials, key=lambda trial: trial.objective or 0, default=None)
+    gap = (
+        f"gap {closest.objective / result.optimum - 1:.0e}" if closest and closest.objective else ""
+    )
+    if entry.over is not None:
+        return f"over {format_seconds(entry.over)}" + (f" ({gap})" if gap else "")
+    if entry.note or closest is None:
+        return entry.note
+    return f"stalled at {gap} after {format_seconds(closest.seconds)}"
 
 
-def large_cases(results: Results) -> list[str]:
-    return [n for n in NAMES if n in results.cases and not results.cases[n].case.small]
+def describe_ours(result: CaseResult) -> tuple[str, str]:
+    """Our time to the target, and with default settings."""
+    ours, arrival = result.ours, result.arrival(result.ours.trials)
+    status = "" if ours.status in ("", "converged") else f" ({ours.status})"
+    to_target = format_seconds(arrival.seconds) if arrival else "not reached"
+    return to_target, format_seconds(ours.default.seconds) + status
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
+    lines = [header, ["---"] * len(header), *rows] if rows else []
     return "".join(f"| {' | '.join(cell.replace('|', '/') for cell in line)} |\n" for line in lines)
 
 
-def _headline_row(result: CaseResult) -> list[str]:
-    case, ratio = result.case, result.ratio()
-    shape = f"{case.rows:,} x {case.columns:,}"
-    shape += f", {case.classes} classes" if case.classes > 2 else ""
-    ours = [describe(result, result.ours.get(way)) for way in ("python", "c++", "program")]
-    if ratio is None:
-        return [case.name, shape, *ours, "", "", ""]
-    peer = (
-        ["none got there", ""]
-        if ratio.at_least
-        else [ratio.peer.title, describe(result, ratio.peer)]
-    )
-    return [case.name, shape, *ours, *peer, format_ratio(ratio.value, ratio.at_least)]
+def _problem(case: Case) -> str:
+    parts = [f"{case.rows:,} x {case.columns:,}{' sparse' if case.sparse else ''}"]
+    parts += [f"{case.classes} classes"] if case.classes > 2 else []
+    parts += ["L1"] if case.task == "l1" else []
+    parts += [f"C = {case.c:g}"] if case.c != 1 else []
+    return ", ".join(parts)
 
 
-def _cuml_ratios(results: Results) -> dict[str, Ratio]:
-    """Against its quickest run, however far from the optimum that ended."""
-    ratios = {}
-    for result in (results.cases[name] for name in DENSE if name in results.cases):
-        cuml, ours = result.peers.get("cuml"), result.arrival(result.ours["python"])
-        if cuml and cuml.trials and ours:
-            quickest = min(trial.seconds for trial in cuml.trials)
-            ratios[result.case.name] = Ratio(quickest / ours.seconds, cuml, False)
-    return ratios
-
-
-def _means(results: Results) -> str:
-    groups = {
-        "the dense problems": results.ratios(DENSE),
-        "all but the small cases": results.ratios(large_cases(results)),
-        "the dense problems, against cuML's quickest run": _cuml_ratios(results),
-    }
-    text = ""
-    for title, ratios in groups.items():
-        if ratios:
-            least = min(ratios, key=lambda name: ratios[name].value)
-            text += f"- Geometric mean over {title} ({len(ratios)}): {format_mean(ratios)}. "
-            text += f"The least is {format_ratio(ratios[least].value)}, on {least}.\n"
-    if unrated := [name for name, result in results.cases.items() if result.ratio() is None]:
-        text += f"- Left out, as lrgpu missed the target or no peer ran: {', '.join(unrated)}.\n"
-    return text
-
-
-def _detail_rows(result: CaseResult) -> list[list[str]]:
+def _comparison(results: list[CaseResult]) -> str:
     rows = []
-    for entry in [result.ours["python"], *result.peers.values()]:
-        trial = result.best(entry)
-        gap = result.gap(trial) if trial else None
-        arrived = gap is not None and gap <= TARGET
-        rows.append(
-            [
-                result.case.name,
-                f"{entry.title} {entry.version}",
-                describe(result, entry),
-                f"{gap:.0e}" if arrived else "",
-                trial.settings if trial else "",
-            ]
-        )
-    return rows
+    for result in results:
+        rival = result.rival()
+        peer = [rival.entry.title, describe(result, rival.entry)] if rival else ["none ran", ""]
+        ratios = [format_ratio(result.ratio(with_defaults)) for with_defaults in (False, True)]
+        ours = [*describe_ours(result), str(result.ours.passes or "")]
+        rows.append([f"`{result.case.name}`", _problem(result.case), *ours, *peer, *ratios])
+    header = ["Case", "Problem", "To 1e-6", "Defaults", "Passes", "Quickest peer", "Its time"]
+    return _table([*header, "Ratio", "With defaults"], rows)
+
+
+def _with_mean(results: list[CaseResult]) -> str:
+    means = [format_ratio(geometric_mean(results, defaults)) for defaults in (False, True)]
+    last = f"| Geometric mean {'| ' * 7}{' | '.join(means)} |\n" if means[0] else ""
+    return _comparison(results) + last
+
+
+def _headline(results: Results) -> str:
+    rows = []
+    for group, title in TITLES.items():
+        measured = results.of(names_in(group))
+        rated = [(ratio, r.case.name) for r in measured if (ratio := r.ratio())]
+        if not rated:
+            continue
+        least, name = min(rated, key=lambda pair: pair[0].value)
+        count = str(len(rated))
+        count += f" of {len(GROUPS[group])}" if len(rated) < len(GROUPS[group]) else ""
+        means = [format_ratio(geometric_mean(measured, defaults)) for defaults in (False, True)]
+        rows.append([title, count, *means, f"{format_ratio(least)}, on `{name}`"])
+    header = ["Speed-up (geometric mean)", "Problems", "To 1e-6", "With defaults", "Least"]
+    picture = f"![Speed-up over the quickest other tool, for each problem]({CHART})"
+    return f"{picture}\n\n{_table(header, rows)}"
+
+
+def _setup(results: Results) -> str:
+    tools = {
+        f"{_SOLVER.sub('', entry.title)} {entry.version}"
+        for result in results.cases.values()
+        for entry in result.peers.values()
+        if entry.version
+    }
+    versions = ", ".join(sorted({result.ours.version for result in results.cases.values()}))
+    commands = "".join(f"    {command}\n" for command in dict.fromkeys(results.commands))
+    return (
+        f"Measured on {results.hardware}, with lrgpu {versions}.\n"
+        f"The peers were {', '.join(sorted(tools, key=str.lower))}.\n\n{commands}"
+    )
+
+
+def _paths(results: Results) -> str:
+    rows = []
+    for result in results.of(NAMES):
+        single, path = result.ours.default.seconds, result.ours.path_seconds
+        if path is not None:
+            times = [format_seconds(single), format_seconds(path), f"{path / single:.1f}"]
+            rows.append([f"`{result.case.name}`", *times])
+    return _table(["Case", "One fit", f"{len(PATH_STEPS)} values of C", "In single fits"], rows)
+
+
+def _classes(results: Results) -> str:
+    measured = results.of(names_in("classes"))
+    growth = [
+        f"{b.ours.default.seconds / a.ours.default.seconds:.1f}x" for a, b in pairwise(measured)
+    ]
+    rows = [
+        [
+            _problem(r.case),
+            describe_ours(r)[1],
+            str(r.ours.passes),
+            _megabytes(r.ours.peak_bytes),
+            step,
+        ]
+        for r, step in zip(measured, ["", *growth], strict=False)
+    ]
+    return _table(
+        ["Problem", "Defaults", "Passes", "Added memory", "Time over the row above"], rows
+    )
+
+
+def _memory(results: Results) -> str:
+    rows = []
+    for result in results.of(names_in("real") + names_in("dense")):
+        case, ours = result.case, result.ours
+        model = 8 * (case.columns + 1) * (case.classes if case.classes > 2 else 1)
+        sizes = [_megabytes(ours.data_bytes), f"{model / 1e6:.2f} MB", _megabytes(ours.peak_bytes)]
+        rows.append([f"`{case.name}`", *sizes])
+    return _table(["Case", "Data", "Model", "Added at the peak"], rows)
+
+
+def _interfaces(results: Results) -> str:
+    rows = []
+    for result in results.of(NAMES):
+        ours = result.ours
+        if ours.program_seconds is not None:
+            times = ours.default.seconds, ours.native_seconds, ours.program_seconds
+            rows.append([f"`{result.case.name}`", *map(format_seconds, times)])
+    return _table(["Case", "Python", "The C++ call within it", "The program's whole process"], rows)
+
+
+def _weakest(results: Results) -> str:
+    rated = [(ratio, r) for r in results.of(NAMES) if (ratio := r.ratio()) and not ratio.at_least]
+    rows = [
+        [f"`{result.case.name}`", format_ratio(ratio), rival.entry.title]
+        for ratio, result in sorted(rated, key=lambda pair: pair[0].value)
+        if ratio.value < 3 and (rival := result.rival())
+    ]
+    return _table(["Under 3x", "Ratio", "Against"], rows) or "No measured ratio is under 3x.\n"
+
+
+def _contenders(results: Results) -> str:
+    rows = []
+    for result in results.of(NAMES):
+        for key, entry in result.peers.items():
+            trial = result.arrival(entry.trials)
+            rows.append(
+                [result.case.name, key, describe(result, entry), trial.settings if trial else ""]
+            )
+    return _table(["Case", "Peer", "Time", "Stopped by"], rows)
+
+
+def blocks(results: Results) -> dict[str, str]:
+    return {
+        "headline": _headline(results),
+        "setup": _setup(results),
+        **{group: _with_mean(results.of(names_in(group))) for group in TITLES},
+        "tasks": _comparison(results.of(names_in("tasks"))),
+        "paths": _paths(results),
+        "classes": _classes(results),
+        "memory": _memory(results),
+        "interfaces": _interfaces(results),
+        "weakest": _weakest(results),
+        "contenders": _contenders(results),
+    }
 
 
 def markdown(results: Results) -> str:
-    ordered = [results.cases[name] for name in NAMES if name in results.cases]
-    headline = _table(
-        ["Case", "Shape", "Python", "C++", "Whole process", "Fastest peer", "Its time", "Ratio"],
-        [_headline_row(result) for result in ordered],
-    )
-    details = _table(
-        ["Case", "Contender", "Time", "Gap", "Settings"],
-        [row for result in ordered for row in _detail_rows(result)],
-    )
-    commands = "".join(f"    {command}\n" for command in dict.fromkeys(results.commands))
-    return (
-        f"Time to within 1e-6 of the optimal objective, on {results.hardware}. The ratio is the "
-        f"fastest peer's time over lrgpu's from Python.\n\n{commands}\n{headline}\n"
-        f"{_means(results)}\nA peer shown with a gap stopped short of the target, or was stopped "
-        f"once it could not be the fastest.\n\n{details}"
+    named = blocks(results)
+    return "\n".join(f"## {name}\n\n{text}" for name, text in named.items() if text)
+
+
+def fill(page: str, results: Results) -> str:
+    """Replaces what lies between each `<!-- comparison: BLOCK -->` and `<!-- end -->`."""
+    named = blocks(results)
+    # Markdown needs blank lines between a comment and a table.
+    return _PLACE.sub(
+        lambda found: (
+            f"{found[1]}\n{named[found[2]] or 'Not measured.'}".rstrip() + f"\n\n{found[3]}"
+        ),
+        page,
     )

@@ -1,7 +1,10 @@
 """What a run records, and what follows from it."""
 
+import dataclasses
+import json
 import statistics
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .cases import Case
@@ -23,64 +26,87 @@ class Entry:
     title: str
     version: str = ""
     trials: list[Trial] = field(default_factory=list)
-    note: str = ""  # why it ended early
+    over: float | None = None  # it was stopped after these seconds, short of the target
+    note: str = ""  # why it failed or did not run
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Entry":
         return cls(**{**fields, "trials": [Trial(**trial) for trial in fields["trials"]]})
 
 
+@dataclass
+class Ours:
+    """lrgpu on one case."""
+
+    version: str
+    gpu: str
+    default: Trial  # from Python, with default settings
+    stopped: Trial | None = None  # the same, to its first iterate within the target
+    status: str = ""
+    passes: int | None = None
+    native_seconds: float | None = None  # the C++ call within `default`
+    program_seconds: float | None = None  # the whole of lr_gpu's process
+    path_seconds: float | None = None
+    data_bytes: int = 0
+    peak_bytes: int = 0  # of the host's memory, beyond what was resident before the fit
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Ours":
+        trials = {key: Trial(**fields[key]) for key in ("default", "stopped") if fields[key]}
+        return cls(**{**fields, **trials})
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [self.default, self.stopped] if self.stopped else [self.default]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The quickest peer."""
+
+    entry: Entry
+    seconds: float
+    at_least: bool  # no peer got there, so that `seconds` is a lower bound
+
+
 @dataclass(frozen=True)
 class Ratio:
     value: float
-    peer: Entry
-    at_least: bool  # no peer got there, and this one gave up soonest
+    at_least: bool
 
 
 @dataclass
 class CaseResult:
     case: Case
-    reference: float = 0  # the objective of a far tighter fit
-    hardware: str = ""  # the GPU
-    ours: dict[str, Entry] = field(default_factory=dict)  # python, c++, program
-    peers: dict[str, Entry] = field(default_factory=dict)
+    ours: Ours
+    peers: dict[str, Entry] = field(default_factory=dict)  # by PEER:VARIANT
 
     @property
     def optimum(self) -> float:
-        if self.case.task == "predict":
-            return self.reference
-        entries = [*self.ours.values(), *self.peers.values()]
-        found = [t.objective for entry in entries for t in entry.trials if t.objective is not None]
-        return min([self.reference, *found])
+        """The best known objective. For predict, the log-loss that lrgpu's probabilities have."""
+        trials = self.ours.trials
+        if self.case.task != "predict":
+            trials += [trial for entry in self.peers.values() for trial in entry.trials]
+        return min(trial.objective for trial in trials if trial.objective is not None)
 
-    def gap(self, trial: Trial) -> float | None:
-        return None if trial.objective is None else abs(trial.objective / self.optimum - 1)
-
-    def arrival(self, entry: Entry) -> Trial | None:
-        """The entry's quickest trial within the target."""
-        close = [t for t in entry.trials if (gap := self.gap(t)) is not None and gap <= TARGET]
+    def arrival(self, trials: list[Trial]) -> Trial | None:
+        """The quickest of them within the target."""
+        optimum = self.optimum
+        close = [t for t in trials if t.objective and abs(t.objective / optimum - 1) <= TARGET]
         return min(close, key=lambda trial: trial.seconds, default=None)
 
-    def best(self, entry: Entry) -> Trial | None:
-        """Its arrival, or else its closest trial."""
-        closest = min(entry.trials, key=lambda t: (self.gap(t) or 0, t.seconds), default=None)
-        return self.arrival(entry) or closest
+    def rival(self) -> Rival | None:
+        entries = self.peers.values()
+        arrived = [Rival(e, t.seconds, False) for e in entries if (t := self.arrival(e.trials))]
+        stopped = [Rival(e, e.over, True) for e in entries if e.over is not None]
+        gave_up = [Rival(e, max(t.seconds for t in e.trials), True) for e in entries if e.trials]
+        return min(arrived or stopped or gave_up, key=lambda rival: rival.seconds, default=None)
 
-    def fastest_peer(self) -> tuple[float, Entry] | None:
-        arrivals = [(t.seconds, peer) for peer in self.peers.values() if (t := self.arrival(peer))]
-        return min(arrivals, key=lambda arrival: arrival[0], default=None)
-
-    def ratio(self) -> Ratio | None:
-        """The fastest peer's time over ours from Python. None unless we reached the target."""
-        ours = self.arrival(self.ours["python"]) if "python" in self.ours else None
-        tried = [peer for peer in self.peers.values() if peer.trials]
-        if ours is None or not tried:
-            return None
-        if fastest := self.fastest_peer():
-            return Ratio(fastest[0] / ours.seconds, fastest[1], False)
-        longest = [(max(trial.seconds for trial in peer.trials), peer) for peer in tried]
-        seconds, peer = min(longest, key=lambda attempt: attempt[0])
-        return Ratio(seconds / ours.seconds, peer, True)
+    def ratio(self, with_defaults: bool = False) -> Ratio | None:
+        """The quickest peer's time over ours. None unless we reached the target."""
+        ours = self.arrival([self.ours.default] if with_defaults else self.ours.trials)
+        rival = self.rival()
+        return Ratio(rival.seconds / ours.seconds, rival.at_least) if ours and rival else None
 
 
 @dataclass
@@ -91,31 +117,37 @@ class Results:
     cases: dict[str, CaseResult] = field(default_factory=dict)
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Results":
-        def entries(named: dict[str, Any]) -> dict[str, Entry]:
-            return {name: Entry.from_json(entry) for name, entry in named.items()}
-
+    def load(cls, path: Path) -> "Results":
+        fields = json.loads(path.read_text())
         cases = {
             name: CaseResult(
-                Case(**r["case"]),
-                r["reference"],
-                r["hardware"],
-                entries(r["ours"]),
-                entries(r["peers"]),
+                Case(**result["case"]),
+                Ours.from_json(result["ours"]),
+                {key: Entry.from_json(entry) for key, entry in result["peers"].items()},
             )
-            for name, r in fields["cases"].items()
+            for name, result in fields["cases"].items()
         }
         return cls(**{**fields, "cases": cases})
 
+    def save(self, path: Path) -> None:
+        """Replaces the file whole, so that a run that is cut short keeps what it had."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")
+        partial.replace(path)
+
     @property
     def hardware(self) -> str:
-        gpus = {result.hardware for result in self.cases.values() if result.hardware}
+        gpus = {result.ours.gpu for result in self.cases.values() if result.ours.gpu}
         return "; ".join([*sorted(gpus), self.machine])
 
-    def ratios(self, names: list[str]) -> dict[str, Ratio]:
-        found = {name: self.cases[name].ratio() for name in names if name in self.cases}
-        return {name: ratio for name, ratio in found.items() if ratio}
+    def of(self, names: list[str]) -> list[CaseResult]:
+        return [self.cases[name] for name in names if name in self.cases]
 
 
-def geometric_mean(ratios: dict[str, Ratio]) -> float:
-    return statistics.geometric_mean(ratio.value for ratio in ratios.values())
+def geometric_mean(results: list[CaseResult], with_defaults: bool = False) -> Ratio | None:
+    ratios = [ratio for result in results if (ratio := result.ratio(with_defaults))]
+    if not ratios:
+        return None
+    mean = statistics.geometric_mean(ratio.value for ratio in ratios)
+    return Ratio(mean, any(ratio.at_least for ratio in ratios))

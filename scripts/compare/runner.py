@@ -1,183 +1,137 @@
-"""Runs each contender in a process of its own, so that none disturbs or hangs another."""
+"""Runs lrgpu and then the peers on a case, each in a process of its own."""
 
-import contextlib
-import multiprocessing
 import os
-import signal
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+import numpy as np
 
 from . import cases, ours
+from .cases import Case
 from .cpu_peers import CPU_PEERS
 from .gpu_peers import GPU_PEERS
-from .peer import Variant, Work
-from .report import describe
-from .results import TARGET, CaseResult, Entry, Trial
+from .lasso_peers import LASSO_PEERS
+from .peer import Traced, Variant, Work
+from .results import CaseResult, Entry, Ours
 from .scoring import score
 from .search import Search
+from .worker import Send, messages
 
-PEERS = {**CPU_PEERS, **GPU_PEERS}
+PEERS = {**CPU_PEERS, **LASSO_PEERS, **GPU_PEERS}
 
-Send = Callable[[tuple[str, Any]], None]
-
-_SHORTEST_LIMIT = 0.5  # seconds; waiting this long costs little, and gives slower peers a time
-_HOPELESS_GAP = 1e-3  # float32 is at most twice as fast, which does not close a gap this wide
-
-
-def _child(connection: Connection, job: Callable[..., None], *arguments: Any) -> None:
-    os.setpgid(0, 0)  # so that the workers a peer starts end with it
-    for stream in sys.stdout, sys.stderr:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    try:
-        job(connection.send, *arguments)
-    except Exception as error:
-        connection.send(("note", f"failed: {type(error).__name__}: {error}".splitlines()[0]))
-    connection.send(("done", None))
+_LEAST_LIMIT = 10  # seconds; waiting this long costs little, and turns a bound into a time
+_PATIENCE = 1.2  # once a peer has arrived, the others get this multiple of its time
+_LEAST_PATIENCE = 0.5  # seconds; a first call can take that long however small the data
 
 
-def _messages(seconds: float, job: Callable[..., None], *arguments: Any) -> Iterator[Any]:
-    """What job(send, *arguments) sends before it ends or its time is up."""
-    context = multiprocessing.get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_child, args=(sender, job, *arguments))
-    process.start()
-    sender.close()
-    group = process.pid
-    assert group is not None
-    deadline = time.monotonic() + seconds
-    try:
-        while receiver.poll(max(0, deadline - time.monotonic())):
-            message = receiver.recv()
-            if message[0] == "done":
-                process.join(0.5)
-                return
-            yield message
-        yield "note", "out of time"
-    except EOFError:
-        process.join()
-        late = process.exitcode == -signal.SIGALRM
-        yield "note", "a run was out of time" if late else f"died with status {process.exitcode}"
-    finally:
-        process.kill()
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(group, signal.SIGKILL)
-        process.join()
+def _send_versions(send: Send, names: list[str]) -> None:
+    for name in names:
+        version = PEERS[name].find_version(PEERS[name].module)
+        if version is not None:
+            send(("found", (name, version)))
 
 
-@dataclass
+def find_peers(pythons: list[str]) -> dict[str, tuple[str, str]]:
+    """For each installed peer, the first of `pythons` that has it, and its version there."""
+    found: dict[str, tuple[str, str]] = {}
+    for python in pythons:
+        missing = [name for name in PEERS if name not in found]
+        for kind, value in messages(python, _send_versions, missing):
+            if kind != "found":
+                sys.exit(f"{python} cannot run peers: it needs NumPy and SciPy ({value})")
+            found[value[0]] = python, value[1]
+    return found
+
+
+def variants_of(case: Case, names: list[str]) -> list[str]:
+    """PEER:VARIANT for each of `names` that takes the case. A bare PEER stands for all of its."""
+    keys = []
+    for name in names:
+        peer, _, variant = name.partition(":")
+        if PEERS[peer].takes(case):
+            keys += [name] if variant else [f"{peer}:{each}" for each in PEERS[peer].variants]
+    return keys
+
+
+def limit_threads(threads: int) -> None:
+    """Of this process and all that it starts."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+    for name in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+        os.environ[f"{name}_NUM_THREADS"] = str(threads)
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+
+@dataclass(frozen=True)
 class Runner:
     """One case. Each method that takes `send` runs in a child process."""
 
-    result: CaseResult
+    case: Case
+    data: Path
+    scratch: Path
     device: str
-    folder: Path
-    program: str
     threads: int
 
-    def __post_init__(self) -> None:
-        for name in ("OMP", "OPENBLAS", "MKL"):
-            os.environ[f"{name}_NUM_THREADS"] = str(self.threads)
-        os.environ["PYTHONWARNINGS"] = "ignore"
-        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        self._data = self.folder / "data.bin"
-        cases.generate(self.result.case, self.program, self._data)
-
     def _work(self, variant: Variant) -> Work:
-        X, y = cases.load(self._data)
-        return Work.of(self.result.case, X, y, variant, self.device, self.threads)
+        X, y = cases.load(self.data)
+        X, y = variant.copy(X), np.array(y)
+        return Work(self.case, X, y, variant.options, self.device, self.threads, self.scratch)
 
-    def _announce(self, entry: Entry) -> None:
-        print(
-            f"{self.result.case.name}: {entry.title}: {describe(self.result, entry)}",
-            file=sys.stderr,
-        )
+    def run_ours(self, program: str) -> Ours:
+        kind, value = next(messages(sys.executable, self._measure_ours, program))
+        if kind != "ours":
+            raise RuntimeError(f"lrgpu {value}")
+        assert isinstance(value, Ours)
+        return value
 
-    def run_ours(self) -> None:
-        for kind, value in _messages(3600, self._measure_ours):
-            if kind == "note":
-                sys.exit(f"{self.result.case.name}: lrgpu {value}")
-            self.result.hardware, self.result.reference, self.result.ours = value
-        for entry in self.result.ours.values():
-            self._announce(entry)
+    def _measure_ours(self, send: Send, program: str) -> None:
+        send(("ours", ours.measure(self._work(Variant("float32")), program, self.data)))
 
-    def _measure_ours(self, send: Send) -> None:
-        hardware = ""
-        if self.device == "gpu":
-            hardware = import_module("cupy").cuda.runtime.getDeviceProperties(0)["name"].decode()
-        work = self._work(Variant("float32"))
-        send(("ours", (hardware, *ours.measure(work, self.program, self._data))))
-
-    def run_peers(self, names: list[str] | None, budget: float, patience: float) -> None:
-        if names is None:
-            names = [name for name, peer in PEERS.items() if peer.device == self.device]
-            if PEERS["cuml"].installed and "stand-in" in names:
-                names.remove("stand-in")
-        # Newton's method is slowest on many parameters, and must not set the pace there.
-        if self.result.case.columns * (self.result.case.classes - 1) > 500:
-            names = sorted(names, key=lambda name: name == "newton-cholesky")
-        for name in names:
-            if self.result.case.task not in PEERS[name].tasks:
+    def run_peers(
+        self, result: CaseResult, keys: list[str], found: dict[str, tuple[str, str]], limit: float
+    ) -> Iterator[str]:
+        """Adds each peer's entry to `result`, and yields its key. `limit` is in seconds a run."""
+        for key in keys:
+            name = key.partition(":")[0]
+            if name not in found:
+                result.peers[key] = Entry(PEERS[name].title, note="not installed")
+                yield key
                 continue
-            if not PEERS[name].installed:
-                self.result.peers[name] = Entry(PEERS[name].title, note="not installed")
-                continue
-            fastest = self.result.fastest_peer()
-            longest = max(_SHORTEST_LIMIT, patience * fastest[0]) if fastest else budget
-            # The first peer to arrive is measured in full, since all the others depend on it.
-            seconds = budget if fastest else 2 * budget
-            entry = self.result.peers[name] = Entry(PEERS[name].title)
-            limits = min(longest, budget), seconds
-            for kind, value in _messages(2 * seconds + 60, self._search, name, *limits):
+            if (rival := result.rival()) and not rival.at_least:
+                limit = min(limit, max(_PATIENCE * rival.seconds, _LEAST_PATIENCE))
+            python, version = found[name]
+            entry = Entry(PEERS[name].title, version)
+            for kind, value in messages(python, self._search, key, result.optimum, limit):
                 if kind == "trial":
                     entry.trials.append(value)
+                elif kind == "alarm":
+                    entry.over = limit
                 else:
                     setattr(entry, kind, value)
-            self._announce(entry)
+            if isinstance(PEERS[name].stop, Traced):
+                entry.trials = entry.trials[-1:]
+            result.peers[key] = entry
+            yield key
 
-    def _search(self, send: Send, name: str, longest: float, budget: float) -> None:
-        peer, case = PEERS[name], self.result.case
-        send(("version", peer.version))
-        import_module(peer.module)
+    def _search(self, send: Send, key: str, optimum: float, limit: float) -> None:
+        name, _, variant = key.partition(":")
+        peer = PEERS[name]
+        work = self._work(peer.variants[variant])
+        run = peer.prepare(work)
         # SciPy's wheel has a BLAS of its own, whose idle threads spin against NumPy's. It sees
-        # only L-BFGS's short vectors, and with threads makes that solver many times slower.
-        if name.startswith(("lbfgs", "stand-in")):
-            pools = ThreadpoolController()
-            paths = [
-                pool.filepath for pool in pools.lib_controllers if "scipy.libs" in pool.filepath
-            ]
+        # only L-BFGS's vectors, and with threads makes that solver many times slower.
+        if name.startswith(("lbfgs", "stand-in", "intelex")):
+            pools = import_module("threadpoolctl").ThreadpoolController()
+            paths = [p.filepath for p in pools.lib_controllers if "scipy.libs" in p.filepath]
             pools.select(filepath=paths).limit(limits=1)
-        X, y = cases.load(self._data)
-        optimum = self.result.optimum
+        scorer = partial(score, self.case, *cases.load(self.data))
+        Search(run, work, scorer, optimum, limit, send).find(peer.stop)
 
-        def gap_of(result: Any) -> tuple[float, float]:
-            objective = score(case, X, y, result)
-            return objective, objective / optimum - 1
 
-        def record(trial: Trial) -> None:
-            send(("trial", trial))
-
-        deadline, effort, hopeless = time.monotonic() + budget, 1, None
-        for variant in peer.variants:
-            if variant.options == hopeless or (
-                case.sparse and variant.order == "F" and not variant.options
-            ):
-                continue
-            if time.monotonic() > deadline and effort == 1:
-                break
-            search = Search(
-                peer, self._work(variant), str(variant), gap_of, record, longest, deadline
-            )
-            point = search.best(effort)
-            del search
-            if point.gap <= TARGET:
-                effort, longest = point.effort, min(longest, max(point.seconds, _SHORTEST_LIMIT))
-            elif point.gap > _HOPELESS_GAP and variant.dtype == "float64":
-                hopeless = variant.options
+def peer_limit(result: CaseResult, multiple: float, cap: float | None) -> float:
+    """The seconds after which a peer's run is stopped."""
+    ours = result.arrival(result.ours.trials) or result.ours.default
+    return min(cap or result.case.cap, max(multiple * ours.seconds, _LEAST_LIMIT))

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from .cases import C_PATH, Case, splits
 
@@ -16,7 +16,8 @@ def _mean_losses(X: Any, y: Any, weights: Any, softmax: bool) -> Any:
         labels = y[first : first + step]
         z = X[first : first + step].astype(np.float64) @ weights[:, :-1].T + weights[:, -1]
         if softmax:
-            total += (special.logsumexp(z, axis=1) - z[np.arange(len(z)), labels]).sum()
+            z -= z.max(axis=1, keepdims=True)
+            total += (np.log(np.exp(z).sum(axis=1)) - z[np.arange(len(z)), labels]).sum()
         else:
             total += np.logaddexp(0, z * (1 - 2 * labels)[:, None]).sum(axis=0)
     return total / X.shape[0]
