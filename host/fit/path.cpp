@@ -69,8 +69,11 @@ std::vector<Solution> PathFits::next(std::vector<Objective> objectives, const Go
 Solution find_optimum(const Objective& objective, std::span<const double> initial, const Goal& goal,
                       Monitor* monitor) {
   if (monitor != nullptr) monitor->restart_history();
-  return std::move(
-      PathFits({warm_start(objective, initial).theta}).next({objective}, goal, monitor)[0]);
+  // With no step to take, the caller wants to see the point that was given.
+  const bool as_given = goal.iterations == 0 && !initial.empty();
+  const std::vector<double> start =
+      as_given ? std::vector(initial.begin(), initial.end()) : warm_start(objective, initial).theta;
+  return std::move(PathFits({start}).next({objective}, goal, monitor)[0]);
 }
 
 }  // namespace lrgpu
