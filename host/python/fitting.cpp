@@ -5,8 +5,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <exception>
-
 #include "host/python/binding.h"
 #include "host/support/memory.h"
 #include "host/support/parallel.h"
@@ -90,7 +88,8 @@ nb::dict to_dict(const Fit& fit) {
   return info;
 }
 
-// Lets Python handle signals and watch the fit. What it raises ends the fit, and is raised again.
+// Lets Python handle signals and watch the fit. What it raises passes through the library, so even
+// a path ends at once.
 class Watcher {
  public:
   explicit Watcher(nb::handle callback) : callback_(callback) {}
@@ -98,28 +97,17 @@ class Watcher {
   bool operator()(const Progress& progress) {
     // Another thread may hold the GIL for 5 ms, which is longer than many iterations take.
     constexpr double kSecondsBetweenChecks = 0.05;
-    if (failure_) return false;
     if (callback_.is_none() && since_check_.seconds() < kSecondsBetweenChecks) return true;
     const nb::gil_scoped_acquire held;
     since_check_ = {};
-    try {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      return callback_.is_none() ||
-             nb::cast<bool>(callback_(nb::cast(&progress, nb::rv_policy::reference)));
-    } catch (const nb::python_error&) {
-      failure_ = std::current_exception();
-      return false;
-    }
-  }
-
-  void raise_failure() const {
-    if (failure_) std::rethrow_exception(failure_);
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    return callback_.is_none() ||
+           nb::cast<bool>(callback_(nb::cast(&progress, nb::rv_policy::reference)));
   }
 
  private:
   nb::handle callback_;
   Stopwatch since_check_;
-  std::exception_ptr failure_;
 };
 
 // Returns the seconds that `work` took.
@@ -133,7 +121,6 @@ double run_watched(Options options, nb::handle progress,
     const nb::gil_scoped_release released;
     work(options);
   }
-  watcher.raise_failure();
   return call.seconds();
 }
 

@@ -197,8 +197,17 @@ def test_a_class_with_no_weight_is_fitted_around(problem):
     others = lrgpu.LogisticRegression(C=np.inf).fit(X[y != 1], y[y != 1])
     assert_allclose(estimator.predict_proba(X)[:, [0, 2]], others.predict_proba(X), atol=1e-4)
     assert estimator.fit_info_["empty_classes"] == [6]
-    with pytest.raises(ValueError, match="2 classes, but sample_weight"):
-        estimator.fit(X, y, y == 1)
+    estimator.set_params(C=1).fit(X, y, y == 1)
+    assert estimator.predict_proba(X)[:, 1].min() > 1 - 1e-6
+    assert estimator.fit_info_["empty_classes"] == [0, 2]
+    with pytest.raises(ValueError, match="weight is zero"):
+        estimator.fit(X, y, 0 * y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_no_iterations_leave_the_model_at_zero(problem):
+    estimator = lrgpu.LogisticRegression(max_iter=0).fit(*problem())
+    assert not estimator.coef_.any() and not estimator.intercept_.any()
 
 
 def test_alpha_is_the_inverse_of_c():

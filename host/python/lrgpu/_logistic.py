@@ -197,6 +197,7 @@ def fit_path(
         options.l1_ratio = common._penalty()[1]
         results = common._run(
             rows,
+            options,
             lambda data, progress: _native.fit_path(data, c_values.tolist(), options, progress),
         )
     estimators = [copy.copy(common).set_params(C=c) for c in c_values.tolist()]

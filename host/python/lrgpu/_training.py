@@ -23,6 +23,7 @@ Watch = Callable[[Progress], bool]
 Result = tuple[Model, dict[str, Any]]
 
 _DEFAULT_GAP = 1e-8
+_TRACE = 1e-9  # of the total weight
 _SKLEARN_MAX_ITER = 100
 _LIBRARY_ITERATIONS = 10_000
 
@@ -83,15 +84,22 @@ def warn_of_fit(model: Model, info: dict[str, Any], solver: str = "lbfgs") -> No
     warn(f"lrgpu failed to converge: {cause}.", ConvergenceWarning)
 
 
-def _require_two_weighted_classes(rows: Rows) -> None:
-    """The library refuses such weights too, but not in scikit-learn's words."""
-    if rows.weights is None or rows.ranks or (rows.weights < 0).any():
-        return
-    if np.count_nonzero(np.bincount(to_host(rows.labels), rows.weights)) < 2:
-        raise ValueError(
-            "This solver needs samples of at least 2 classes, but sample_weight is zero for all "
-            "but at most one class."
-        ) from None
+def _weigh_other_classes(rows: Rows, options: Options) -> list[int]:
+    """Where one class has all the weight, as a bootstrap may give it, scikit-learn fits a model
+    that predicts that class. The library needs two, so the others get a trace. Returns them."""
+    if rows.ranks or (rows.weights is None and not options.class_weights):
+        return []
+    labels = to_host(rows.labels)
+    by_class = np.array(options.class_weights or [1.0] * len(rows.classes))
+    totals = np.bincount(labels, rows.weights, len(by_class)) * by_class
+    if not totals.any():
+        raise ValueError("Every row's weight is zero, by sample_weight or class_weight.")
+    if np.count_nonzero(totals) > 1 or totals.min() < 0:
+        return []
+    weights = by_class[labels] * (1 if rows.weights is None else rows.weights)
+    rows.weights = np.where(totals[labels] > 0, weights, _TRACE * totals.sum() / len(labels))
+    options.class_weights, options.balance_classes = [], False
+    return [k for k, total in enumerate(totals) if total == 0]
 
 
 class Training(Fitted):
@@ -142,11 +150,12 @@ class Training(Fitted):
         def train(data: _native.Data, progress: Watch | None) -> list[Result]:
             return [_native.train(data, options, progress)]
 
-        return self._run(rows, train, watch)[0]
+        return self._run(rows, options, train, watch)[0]
 
     def _run(
         self,
         rows: Rows,
+        options: Options,
         fit: Callable[[_native.Data, Watch | None], list[Result]],
         watch: Watch | None = None,
     ) -> list[Result]:
@@ -154,14 +163,11 @@ class Training(Fitted):
             return _print_progress(progress) and (watch is None or watch(progress))
 
         prints = self.verbose and not (rows.ranks and rows.ranks.rank > 0)
-        try:
-            results = rows.pass_to(lambda data: fit(data, print_and_watch if prints else watch))
-        except ValueError:
-            _require_two_weighted_classes(rows)
-            raise
+        traces = _weigh_other_classes(rows, options)
+        results = rows.pass_to(lambda data: fit(data, print_and_watch if prints else watch))
         for model, info in results:
             model.classes = class_names(rows.classes)
-            info["empty_classes"] = rows.classes[info["empty_classes"]].tolist()
+            info["empty_classes"] = rows.classes[traces or info["empty_classes"]].tolist()
             warn_of_fit(self._named(model), info, self.solver)
         return results
 
