@@ -279,7 +279,7 @@ class TableClassifier(Fitted, ClassifierMixin, BaseEstimator):
         if table.named:
             self.feature_names_in_ = np.array(self._trained_on, object)
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         self.features_ = np.array(model.features, object)
         self.notes_: list[str] = info["reading"]["notes"]
         self.n_iter_ = np.array([info["iterations"]])
