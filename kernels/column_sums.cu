@@ -1,5 +1,4 @@
-// Float64 sums down the columns: their moments and signs, and the Hessian's diagonal.
-#include "kernels/margins.cuh"
+// Float64 sums down the columns: their moments and signs.
 #include "kernels/operations.h"
 #include "kernels/packs.cuh"
 #include "kernels/sparse_loops.cuh"
@@ -32,12 +31,11 @@ __device__ unsigned sign_of(T x) {
 constexpr int kMomentRows = 4;  // that a thread loads at a time
 
 // A block takes `across` packs of every `lines`-th group of rows, and a thread keeps to one pack.
-// With factors, it sums every value; without, the non-zero ones by weight, and marks signs.
 template <class T, bool Packed>
 __global__ void __launch_bounds__(kBlock, 2)
     dense_moments_kernel(const DeviceRows rows, int across, int lines,
-                         const double* __restrict__ factors, const double* __restrict__ centre,
-                         Signs signs, double* __restrict__ partials) {
+                         const double* __restrict__ centre, Signs signs,
+                         double* __restrict__ partials) {
   constexpr int E = kPackSize<T>, kClassesInRegister = 16;
   const int thread = threadIdx.x, line = blockIdx.x % lines, groups = kBlock / across;
   const int lane = thread % across, group = thread / across;
@@ -62,14 +60,14 @@ __global__ void __launch_bounds__(kBlock, 2)
       const T* row = static_cast<const T*>(rows.values) + rows.row(i) * rows.row_stride;
       load_pack<Packed>(x[r], row, rows.columns, left, across, lane);
       label[r] = signs.words != nullptr ? rows.label(i) : 0;
-      weight[r] = !within ? 0 : factors != nullptr ? factors[i] : rows.scaled_weight(i);
+      weight[r] = within ? rows.scaled_weight(i) : 0;
     }
 #pragma unroll
     for (int r = 0; r < kMomentRows; ++r) {
       const bool weighs = weight[r] > 0;
 #pragma unroll
       for (int e = 0; e < E; ++e) {
-        if (factors == nullptr && x[r][e] == 0) continue;
+        if (x[r][e] == 0) continue;
         const double deviation = x[r][e] - c[e];
         sums[e][0] += weight[r];
         sums[e][1] += weight[r] * deviation;
@@ -104,9 +102,9 @@ __global__ void __launch_bounds__(kBlock, 2)
   }
 }
 
-// Adds the moments from `first_moment` on, divided by weight_scale, to `out`, one after another.
-void add_dense_moments(Queue& queue, const DeviceRows& rows, const double* factors,
-                       const double* centre, Signs signs, int first_moment, double* out) {
+// The moments go to `out`, one after another.
+void find_dense_moments(Queue& queue, const DeviceRows& rows, const double* centre, Signs signs,
+                        double* out) {
   if (rows.columns == 0) return;
   const std::int64_t packs = divide_up(rows.columns * size_of(rows.element), kPackBytes);
   const int strips = divide_up(packs, kBlock), across = divide_up(packs, strips);
@@ -118,13 +116,9 @@ void add_dense_moments(Queue& queue, const DeviceRows& rows, const double* facto
                              std::max(resident / strips, 1));
   const std::int64_t width = std::int64_t{kMoments} * rows.columns;
   const auto partials = queue.array<double>(lines * width);
-  launch(queue, strips * lines, kBlock, 0, kernel, rows, across, lines, factors, centre, signs,
+  launch(queue, strips * lines, kBlock, 0, kernel, rows, across, lines, centre, signs,
          partials.data());
-  const std::int64_t skipped = std::int64_t{first_moment} * rows.columns;
-  sum_lines(queue, partials.data(), lines, width,
-            [=, scale = 1 / rows.weight_scale] __device__(std::int64_t index, double total) {
-              if (index >= skipped) out[index - skipped] += scale * total;
-            });
+  sum_lines(queue, partials.data(), lines, width, Store{out, 1 / rows.weight_scale});
 }
 
 template <class T>
@@ -134,26 +128,11 @@ void mark_sparse_signs(const Queue& queue, const DeviceRows& rows, Signs signs) 
   });
 }
 
-void add_total(Queue& queue, const double* values, std::int64_t count, double scale, double* out) {
-  reduce<1>(
-      queue, 1, count, [=] __device__(int, std::int64_t i, double* sum) { *sum += values[i]; },
-      [=] __device__(std::int64_t, double total) { *out += scale * total; });
-}
-
-// Turns sums of ColumnTerm::excess into sums over every row.
-void add_zeros(const Queue& queue, const DeviceRows& rows, const double* centre, double* diagonal) {
-  for_each(queue, rows.parameters(), [=, side = rows.side()] __device__(std::int64_t index) {
-    const std::int64_t j = index % side;
-    if (j == side - 1) return;
-    const double sum = diagonal[index] + centre[j] * centre[j] * diagonal[index - j + side - 1];
-    diagonal[index] = sum < 0 ? 0 : sum;
-  });
-}
-
 }  // namespace
 
-ColumnSums column_sums(Queue& queue, const DeviceRows& rows, const SparseProfile* profile,
-                       std::span<const double> centre) {
+ColumnSums column_sums(const PassContext& context, std::span<const double> centre) {
+  Queue& queue = context.queue;
+  const DeviceRows& rows = context.rows;
   const std::int64_t columns = rows.columns, sign_count = rows.classes * columns;
   const auto device_centre = queue.upload(centre);
   // The signs follow the moments, so that one copy and one wait fetch them all.
@@ -161,12 +140,13 @@ ColumnSums column_sums(Queue& queue, const DeviceRows& rows, const SparseProfile
   const auto moments = queue.zeros<double>(size);
   auto* sign_words = reinterpret_cast<unsigned*>(moments.data() + kMoments * columns);
   const Signs signs{rows.labels != nullptr ? sign_words : nullptr, rows.columns};
-  if (profile == nullptr) {
-    add_dense_moments(queue, rows, nullptr, device_centre.data(), signs, 0, moments.data());
+  if (!rows.sparse()) {
+    find_dense_moments(queue, rows, device_centre.data(), signs, moments.data());
   } else {
     double* out = moments.data();
     for (const ColumnTerm term : {ColumnTerm::one, ColumnTerm::deviation, ColumnTerm::square}) {
-      add_sparse_sums(queue, rows, *profile, term, nullptr, device_centre.data(), out);
+      add_sparse_sums<double>(queue, rows, *context.profile, term, {}, device_centre.data(),
+                              {out, columns, 1 / rows.weight_scale});
       out += columns;
     }
     if (signs.words != nullptr) {
@@ -182,34 +162,6 @@ ColumnSums column_sums(Queue& queue, const DeviceRows& rows, const SparseProfile
           {line(1), line(2)},
           {line(2), line(3)},
           {sign_bytes, sign_bytes + sign_count}};
-}
-
-std::vector<double> gram_diagonal(Queue& queue, const DeviceRows& rows,
-                                  const SparseProfile* profile, const Point& point,
-                                  std::span<const double> centre) {
-  const auto device_centre = queue.upload(centre);
-  const auto diagonal = queue.zeros<double>(rows.parameters());
-  DeviceArray<double> curvature;
-  const auto add_tile = [&](const Margins<double>& margins, std::int64_t /*start*/) {
-    const DeviceRows& tile = margins.rows;
-    double* factors = curvature.reserve(queue.pool(), tile.count);
-    for (int k = 0; k < rows.outputs(); ++k) {
-      double* out = diagonal.data() + k * rows.side();
-      curvatures(queue, margins, {k, k}, point.held_out, factors);
-      add_total(queue, factors, tile.count, 1 / rows.weight_scale, out + rows.columns);
-      if (profile == nullptr) {
-        add_dense_moments(queue, tile, factors, device_centre.data(), {}, kMoments - 1, out);
-      } else {
-        add_sparse_sums(queue, tile, *profile, ColumnTerm::excess, factors, device_centre.data(),
-                        out);
-      }
-    }
-  };
-  for_each_margin_tile(queue, rows, point.theta, sizeof(double), add_tile);
-  if (profile != nullptr) add_zeros(queue, rows, device_centre.data(), diagonal.data());
-  std::vector<double> result(rows.parameters());
-  queue.fetch(result.data(), diagonal.data(), result.size());
-  return result;
 }
 
 }  // namespace lrgpu::gpu

@@ -10,14 +10,14 @@ struct Tile {
   Real* out;
   std::int64_t stride;
   unsigned width;
-  TileScaling<Real> scaling;
+  TileForm<Real> form;
 
   __device__ Real* line(std::int64_t i) const { return out + i * stride; }
   __device__ Real factor(std::int64_t i) const {
-    return scaling.curvatures != nullptr ? std::sqrt(static_cast<Real>(scaling.curvatures[i])) : 1;
+    return form.factors != nullptr ? form.factors[i] : 1;
   }
   __device__ Real centre(int j) const {
-    return scaling.centre != nullptr ? __ldg(scaling.centre + j) : 0;
+    return form.centre != nullptr ? __ldg(form.centre + j) : 0;
   }
 };
 
@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(kBlock, kStripBlocks)
     gather_kernel(const DeviceRows rows, int lanes, const Tile<Real> tile) {
   constexpr int E = kPackSize<T>, kPacks = 2;
   StripWalk<T, Packed, kPacks> walk(rows, lanes);
-  const unsigned centred = tile.scaling.centre != nullptr ? tile.width : 0;
+  const unsigned centred = tile.form.centre != nullptr ? tile.width : 0;
   while (walk.next_rows()) {
     Real factor[kStripRows];
 #pragma unroll
@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(kBlock, kStripBlocks)
       T x[kStripRows][kPacks][E];
       walk.load_rows(x, left);
       Real centre[kPacks][E];
-      walk.load(centre, tile.scaling.centre, centred, left);
+      walk.load(centre, tile.form.centre, centred, left);
 #pragma unroll
       for (int r = 0; r < kStripRows; ++r) {
         Real scaled[kPacks][E];
@@ -65,15 +65,41 @@ void gather_sparse(const Queue& queue, const DeviceRows& rows, Tile<Real> tile) 
   });
   for_each_lane(queue, rows.count, lanes, [=] __device__(std::int64_t i, int lane) {
     const Real factor = tile.factor(i);
-    visit_row<T>(rows, i, lane, lanes,
-                 [&](T x, int j) { tile.line(i)[j] = factor * (x - tile.centre(j)); });
+    visit_row<T>(rows, i, lane, lanes, [&](T x, int j) {
+      const int at = tile.form.columns.position(j);
+      if (at >= 0) tile.line(i)[at] = factor * (x - tile.centre(at));
+    });
   });
+}
+
+template <class T, class Real>
+void gather_listed(const Queue& queue, const DeviceRows& rows, Tile<Real> tile) {
+  const int lanes = lanes_for(tile.width);
+  for_each_lane(queue, rows.count, lanes, [=] __device__(std::int64_t i, int lane) {
+    const ColumnList& list = tile.form.columns;
+    const T* row = static_cast<const T*>(rows.values) + rows.begin(i);
+    const Real factor = tile.factor(i);
+    for (int at = lane; at < static_cast<int>(tile.width); at += lanes) {
+      const T x = at < list.count ? __ldg(row + __ldg(list.columns + at)) : 0;
+      tile.line(i)[at] = factor * (x - tile.centre(at));
+    }
+  });
+}
+
+void write_positions(const Queue& queue, ColumnList list, int columns, std::int32_t* positions) {
+  for_each(queue, columns, [=] __device__(std::int64_t j) { positions[j] = -1; });
+  for_each(queue, list.count,
+           [=] __device__(std::int64_t at) { positions[list.columns[at]] = at; });
 }
 
 template <class T, class Real>
 void gather_as(const Queue& queue, const DeviceRows& rows, Tile<Real> tile) {
   if (rows.sparse()) {
     gather_sparse<T>(queue, rows, tile);
+    return;
+  }
+  if (!tile.form.columns.all()) {
+    gather_listed<T>(queue, rows, tile);
     return;
   }
   const bool packed = rows.packed && tile.stride % kPackSize<Real> == 0;
@@ -83,11 +109,22 @@ void gather_as(const Queue& queue, const DeviceRows& rows, Tile<Real> tile) {
 
 }  // namespace
 
+ChosenColumns::ChosenColumns(Queue& queue, const DeviceRows& rows,
+                             std::span<const std::int64_t> columns) {
+  if (std::ssize(columns) == rows.columns) return;
+  count_ = static_cast<int>(columns.size());
+  columns_ = queue.upload<std::int32_t>(std::vector<std::int32_t>(columns.begin(), columns.end()));
+  if (!rows.sparse()) return;
+  positions_ = queue.array<std::int32_t>(rows.columns);
+  write_positions(queue, list(), rows.columns, positions_.data());
+}
+
 template <class Real>
 void gather_tile(const Queue& queue, const DeviceRows& rows, Real* out, std::int64_t stride,
-                 TileScaling<Real> scaling) {
-  const unsigned width = scaling.centre != nullptr ? rows.side() : rows.columns;
-  const Tile<Real> tile{out, stride, width, scaling};
+                 TileForm<Real> form) {
+  const unsigned width =
+      (form.columns.all() ? rows.columns : form.columns.count) + (form.centre != nullptr ? 1 : 0);
+  const Tile<Real> tile{out, stride, width, form};
   if (rows.element == Element::float32) {
     gather_as<float>(queue, rows, tile);
   } else {
@@ -95,9 +132,7 @@ void gather_tile(const Queue& queue, const DeviceRows& rows, Real* out, std::int
   }
 }
 
-template void gather_tile(const Queue&, const DeviceRows&, float*, std::int64_t,
-                          TileScaling<float>);
-template void gather_tile(const Queue&, const DeviceRows&, double*, std::int64_t,
-                          TileScaling<double>);
+template void gather_tile(const Queue&, const DeviceRows&, float*, std::int64_t, TileForm<float>);
+template void gather_tile(const Queue&, const DeviceRows&, double*, std::int64_t, TileForm<double>);
 
 }  // namespace lrgpu::gpu

@@ -30,11 +30,35 @@ DeviceArray<Real> upload_lines(Queue& queue, std::span<const double> values, std
   return queue.upload<Real>(padded);
 }
 
-// What is done to the rows on the way, for a Gram matrix.
+// Some of a matrix's columns, in order, for kernels. The default stands for all of them.
+struct ColumnList {
+  int count = -1;
+  const std::int32_t* columns = nullptr;
+  const std::int32_t* positions = nullptr;  // for sparse rows: each column's place in it, or -1
+
+  LRGPU_HOST_DEVICE bool all() const { return count < 0; }
+  LRGPU_HOST_DEVICE int position(int column) const { return all() ? column : positions[column]; }
+};
+
+// Owns the arrays of a list.
+class ChosenColumns {
+ public:
+  // `columns` is ascending.
+  ChosenColumns(Queue& queue, const DeviceRows& rows, std::span<const std::int64_t> columns);
+
+  ColumnList list() const { return {count_, columns_.data(), positions_.data()}; }
+
+ private:
+  int count_ = -1;
+  DeviceArray<std::int32_t> columns_, positions_;
+};
+
+// What is done to the rows on the way.
 template <class Real>
-struct TileScaling {
-  const double* curvatures = nullptr;
-  const Real* centre = nullptr;  // from upload_centre()
+struct TileForm {
+  ColumnList columns = {};
+  const Real* centre = nullptr;   // from upload_centre()
+  const Real* factors = nullptr;  // by position
 };
 
 // It ends in -1, since (x - centre, 1) = (x, 0) - (centre, -1).
@@ -45,10 +69,10 @@ DeviceArray<Real> upload_centre(Queue& queue, std::span<const double> centre) {
   return upload_lines<Real>(queue, line, line.size());
 }
 
-// Writes each position's x to a line of `out`; with a scaling, sqrt(curvature) * (x - centre, 1).
-// Real is at least as wide as the stored values.
+// Writes factor * x[columns] to a line of `out` for each position; with a centre, that is
+// factor * (x[columns] - centre, 1). Real is at least as wide as the stored values.
 template <class Real>
 void gather_tile(const Queue& queue, const DeviceRows& rows, Real* out, std::int64_t stride,
-                 TileScaling<Real> scaling = {});
+                 TileForm<Real> form = {});
 
 }  // namespace lrgpu::gpu

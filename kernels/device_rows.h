@@ -68,16 +68,20 @@ struct DeviceRows {
     return sparse() ? static_cast<int>(row_starts[row(i) + 1] - row_starts[row(i)]) : columns;
   }
 
+  // `size` positions from `start` on.
+  DeviceRows slice(std::int64_t start, std::int64_t size) const {
+    DeviceRows tile = *this;
+    tile.count = size;
+    tile.first += start;
+    if (picked != nullptr) tile.picked += start;
+    if (weights != nullptr) tile.weights += start;
+    return tile;
+  }
   // Calls f(tile, its first position) for each run of at most `most` positions.
   template <class F>
   void for_each_tile(std::int64_t most, F f) const {
     for (std::int64_t start = 0; start < count; start += most) {
-      DeviceRows tile = *this;
-      tile.count = count - start < most ? count - start : most;
-      tile.first += start;
-      if (picked != nullptr) tile.picked += start;
-      if (weights != nullptr) tile.weights += start;
-      f(tile, start);
+      f(slice(start, count - start < most ? count - start : most), start);
     }
   }
 };

@@ -12,9 +12,7 @@ void fetch_per_row(Queue& queue, const DeviceRows& rows, const V* from, int per_
                    std::int64_t first) {
   if (from == nullptr || to == nullptr) return;
   const auto gathered = queue.array<V>(rows.count * per_row);
-  for_each(queue, rows.count * per_row, [=, out = gathered.data()] __device__(std::int64_t at) {
-    out[at] = from[rows.row(at / per_row) * per_row + at % per_row];
-  });
+  gather_per_row(queue, rows, from, per_row, gathered.data());
   queue.fetch(to + first * per_row, gathered.data(), rows.count * per_row);
 }
 

@@ -11,12 +11,26 @@ namespace lrgpu {
 namespace gpu {
 namespace {
 
+// False if the GPU is lost.
+bool finish_queued_work(Queue& queue) noexcept {
+  try {
+    const DeviceScope scope(queue.device().ordinal);
+    if (cudaStreamQuery(queue.stream()) == cudaErrorNotReady) queue.wait();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 class GpuEngine final : public Engine {
  public:
   GpuEngine(WorkspaceLease workspace, const Resources& resources)
       : workspace_(std::move(workspace)),
-        space_(make_vector_space(workspace_->compute)),
+        space_(make_vector_space(*workspace_)),
         resources_(resources) {}
+
+  // After an error, queued work may still read rows whose memory the next engine would reuse.
+  ~GpuEngine() override { finish_queued_work(workspace_->compute); }
 
   Device device() const override { return Device::gpu; }
 
@@ -38,8 +52,8 @@ class GpuEngine final : public Engine {
   std::int64_t bytes_for(const Shape& shape) const override {
     // While sampling, a row has a distance, and at worst a number and a weight.
     constexpr std::int64_t kSamplingBytes = 4 + 16;
-    // theta and the gradient, each in two forms, and a sparse column's totals and keys.
-    constexpr std::int64_t kParameterBytes = 64;
+    // The solver's 20 vectors, a short history of steps, and a sparse column's totals and keys.
+    constexpr std::int64_t kParameterBytes = 256;
     const std::int64_t padding =
         shape.sparse ? 0 : (padded_stride(shape) - shape.columns) * size_of(shape.element);
     const std::int64_t ranks = shape.sparse ? shape.entries * sizeof(std::int32_t) : 0;

@@ -44,6 +44,11 @@ struct FixedSums {
   int hot;
   int term_bits;
 
+  // Where the totals of several lines follow each other.
+  __device__ FixedSums of_line(std::int64_t line, std::int64_t columns) const {
+    return {totals + line * columns * kWords, hot, term_bits};
+  }
+
   // The whole block calls start(), then add() at will, then flush().
   __device__ void start() const {
     unsigned* table = dynamic_shared_words();
@@ -100,14 +105,18 @@ class FixedSumsLaunch {
  public:
   using Sums = FixedSums<Real>;
 
-  FixedSumsLaunch(Queue& queue, const DeviceRows& rows, const SparseProfile& profile, int lanes)
+  FixedSumsLaunch(Queue& queue, const DeviceRows& rows, const SparseProfile& profile, int lanes,
+                  int lines = 1)
       : queue_(queue),
-        totals_(queue.zeros<typename Sums::Word>(std::int64_t{rows.columns} * Sums::kWords)),
+        totals_(
+            queue.zeros<typename Sums::Word>(std::int64_t{rows.columns} * lines * Sums::kWords)),
         // Kernels keep a little static shared memory of their own.
         most_bytes_(std::min(kMostHotBytes, queue.device().shared_bytes - 4096)),
         sums_{totals_.data(), std::min(rows.columns, most_bytes_ / kColumnBytes),
               profile.term_bits()},
-        blocks_(grid_for(queue, rows.count, 4 * kSparseBlock / lanes, 1)) {}
+        // Each block pays for a table. Many lines take a few waves, so that the last is short.
+        blocks_(lines * std::min<int>(grid_for(queue, rows.count, 4 * kSparseBlock / lanes, 1),
+                                      divide_up(4 * queue.device().multiprocessors, lines))) {}
 
   Sums sums() const { return sums_; }
   int blocks() const { return blocks_; }
@@ -128,14 +137,5 @@ class FixedSumsLaunch {
   Sums sums_;
   int blocks_;
 };
-
-// Adds scale * each column's total to `out`.
-template <class Real>
-void add_totals(const Queue& queue, FixedSums<Real> sums, const ColumnRanks& ranks,
-                const Exponent* exponents, int columns, double scale, double* out) {
-  for_each(queue, columns, [=, column = ranks.columns()] __device__(std::int64_t rank) {
-    out[column[rank]] += scale * sums.total(rank, exponents[rank]);
-  });
-}
 
 }  // namespace lrgpu::gpu

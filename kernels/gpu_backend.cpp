@@ -7,6 +7,9 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/arguments.h"
+#include "kernels/costs.h"
+#include "kernels/gpu.h"
 #include "kernels/operations.h"
 #include "kernels/passes.h"
 #include "kernels/resident_rows.h"
@@ -15,8 +18,8 @@
 namespace lrgpu::gpu {
 namespace {
 
-// An operation on the device costs a launch and a wait, in which the host gets through this many.
-constexpr std::int64_t kFewestDeviceParameters = 1 << 15;
+// Below this, the host factors a Hessian and works through a vector quicker than the launches take.
+constexpr std::int64_t kFewestDeviceParameters = 256;
 // Results up to this size come back in one copy, through pinned memory.
 constexpr std::int64_t kMostMailboxValues = 1 << 17;
 // Two products serve any number of models, for the traffic of about three single passes, or of six
@@ -27,13 +30,15 @@ class GpuBackend final : public ResidentBackend {
  public:
   explicit GpuBackend(const Context& context) : context_(context) {}
 
-  GpuBackend(GpuBackend& whole, Selection selection)
+  // `ranks` is null unless the selection shares the whole's sparse matrix.
+  GpuBackend(const GpuBackend& whole, Selection selection, std::shared_ptr<const ColumnRanks> ranks)
       : context_(whole.context_),
         shape_(whole.shape_),
         rows_(selection.rows),
         selection_(std::move(selection)),
-        ranks_(whole.column_ranks()) {
+        ranks_(std::move(ranks)) {
     shape_.rows = rows_.count;
+    shape_.columns = rows_.columns;
     shape_.entries = selection_.entries;
     shape_.has_weights = rows_.weights != nullptr;
   }
@@ -45,8 +50,16 @@ class GpuBackend final : public ResidentBackend {
     return single_pass_serves(shape_.element) ? "single-pass" : "cublas";
   }
 
-  VectorSpace* vectors() override {
-    return shape_.parameters() >= kFewestDeviceParameters ? &context_.space : nullptr;
+  Costs costs() const override {
+    Costs costs = costs_of_gpu(queue().device().multiprocessors);
+    if (!has_device_vectors()) costs.vector_byte = kCpuCosts.vector_byte;
+    return costs;
+  }
+
+  VectorSpace* vectors() override { return has_device_vectors() ? &context_.space : nullptr; }
+
+  std::int64_t features() const override {
+    return (projection_ ? projection_->rows : rows_).columns;
   }
 
   void load(const RowSource& source, RowRange rows) override {
@@ -56,8 +69,10 @@ class GpuBackend final : public ResidentBackend {
     rows_changed_ = true;
     wait_for_producer(source, context_.resources);
     const Shape shape = source.shape_of(rows);
-    // Predictions never call cuBLAS, and sparse fits seldom do.
-    if (shape.has_labels && !shape.sparse) context_.workspace.blas.start();
+    if (shape.has_labels) {  // predictions call neither library
+      context_.workspace.blas.start();
+      if (shape.parameters() >= kFewestDeviceParameters) context_.workspace.cusolver.start();
+    }
     rows_ = resident_.load(context_.workspace, context_.resources, source, rows, shape);
     shape_ = shape;
   }
@@ -69,12 +84,32 @@ class GpuBackend final : public ResidentBackend {
 
   std::unique_ptr<Backend> pick(std::span<const std::int64_t> rows) override {
     const DeviceScope scope = enter();
-    return std::make_unique<GpuBackend>(*this, gpu::pick(queue(), rows_, rows));
+    return std::make_unique<GpuBackend>(*this, gpu::pick(queue(), rows_, rows), column_ranks());
   }
 
   std::unique_ptr<Backend> sample(const SampleRule& rule) override {
     const DeviceScope scope = enter();
-    return std::make_unique<GpuBackend>(*this, gpu::sample(queue(), rows_, rule));
+    return std::make_unique<GpuBackend>(*this, gpu::sample(queue(), rows_, rule), column_ranks());
+  }
+
+  std::unique_ptr<Backend> select(std::span<const std::int64_t> columns) override {
+    const DeviceScope scope = enter();
+    try {
+      auto part =
+          std::make_unique<GpuBackend>(*this, gpu::select(queue(), rows_, columns), nullptr);
+      part->column_ranks();  // they take half as much memory again
+      return part;
+    } catch (const GpuMemoryError&) {
+      return nullptr;
+    }
+  }
+
+  std::unique_ptr<Backend> project(const double* lines, int count, Arithmetic arithmetic) override {
+    const DeviceScope scope = enter();
+    const DeviceInput input(queue(), lines, count * rows_.side());
+    auto twin = std::make_unique<GpuBackend>(*this, Selection{rows_, shape_.entries}, nullptr);
+    twin->projection_ = gpu::project(for_margins(), input.data(), count, arithmetic);
+    return twin;
   }
 
   void append_sample(const SampleRule& rule, RowBuffer& out) override {
@@ -90,11 +125,7 @@ class GpuBackend final : public ResidentBackend {
     const auto sums = queue().array<double>(count * (parameters + kScores));
     std::vector<int> held_out(count);
     for (std::int64_t m = 0; m < count; ++m) {
-      if (device_of(models[m].theta) >= 0) {
-        queue().copy(theta.data() + m * parameters, models[m].theta, parameters);
-      } else {
-        queue().send(theta.data() + m * parameters, models[m].theta, parameters);
-      }
+      queue().transfer(theta.data() + m * parameters, models[m].theta, parameters);
       held_out[m] = models[m].held_out;
     }
     pass({theta.data(), sums.data(), held_out, arithmetic});
@@ -111,33 +142,87 @@ class GpuBackend final : public ResidentBackend {
 
   ColumnSums column_sums(std::span<const double> centre) override {
     const DeviceScope scope = enter();
-    return gpu::column_sums(queue(), rows_, profile(), centre);
+    return gpu::column_sums(for_sums(), centre);
   }
 
-  std::vector<double> gram(const Point& point, std::span<const ClassPair> pairs,
-                           std::span<const double> centre, Arithmetic arithmetic) override {
+  void moments(const Point& point, Arithmetic arithmetic, double* out) override {
     const DeviceScope scope = enter();
-    return gpu::gram(queue(), context_.workspace.blas, rows_, point, pairs, centre, arithmetic);
+    const DeviceInput theta = like_theta(point.theta);
+    const DeviceOutput sums(queue(), out, 2 * point.outputs(shape_) * (features() + 1));
+    gpu::moments(for_sums(), {theta.data(), point.held_out}, arithmetic, sums.data());
+    sums.deliver();
   }
 
-  std::vector<double> gram_diagonal(const Point& point, std::span<const double> centre) override {
+  void gram(const GramRequest& request, double* out) override {
     const DeviceScope scope = enter();
-    return gpu::gram_diagonal(queue(), rows_, profile(), point, centre);
+    const DeviceInput theta = like_theta(request.point.theta);
+    const DeviceOutput sums(queue(), out, request.size(shape_));
+    GramRequest own = request;
+    own.point.theta = theta.data();
+    gpu::gram(for_margins(), own, sums.data());
+    sums.deliver();
   }
 
-  LeadRange lead_range(std::span<const double> direction) override {
+  void hessian_products(const Point& point, const double* vectors, int count, Arithmetic arithmetic,
+                        double* out) override {
     const DeviceScope scope = enter();
-    return gpu::lead_range(queue(), rows_, direction);
+    const std::int64_t size = rows_.side() * point.outputs(shape_) * count;
+    const DeviceInput theta = like_theta(point.theta), lines(queue(), vectors, size);
+    const DeviceOutput sums(queue(), out, size);
+    gpu::hessian_products(for_sums(), {theta.data(), point.held_out}, lines.data(), count,
+                          arithmetic, sums.data());
+    sums.deliver();
+  }
+
+  DualSums dual_move(const DualMove& move, Arithmetic arithmetic, double* out) override {
+    const DeviceScope scope = enter();
+    const DeviceInput theta = like_theta(move.theta), step = like_theta(move.step);
+    // An anchor at theta itself needs no margins of its own.
+    const DeviceInput anchor =
+        like_theta(move.anchor.theta == move.theta ? theta.data() : move.anchor.theta);
+    const DeviceOutput sums(queue(), out, shape_.parameters());
+    const Pending totals = gpu::dual_move(
+        for_sums(),
+        {theta.data(), {anchor.data(), move.anchor.held_out}, step.data(), move.inflation},
+        arithmetic, sums.data());
+    sums.deliver();
+    return {totals.values()[0], totals.values()[1]};
+  }
+
+  LeadRange lead_range(const double* direction, Leads leads) override {
+    const DeviceScope scope = enter();
+    return gpu::lead_range(for_margins(), like_theta(direction).data(), leads);
   }
 
   void predict(std::span<const double> theta, Prediction what, double* out) override {
     const DeviceScope scope = enter();
-    gpu::predict(queue(), rows_, theta, what, out);
+    gpu::predict(for_margins(), queue().upload(theta).data(), what, out);
   }
 
  private:
   DeviceScope enter() const { return DeviceScope(context_.workspace.ordinal()); }
   Queue& queue() const { return context_.workspace.compute; }
+  DeviceInput like_theta(const double* values) const {
+    return {queue(), values, shape_.parameters()};
+  }
+
+  // Without cuSOLVER, the solver keeps its vectors and factors on the host.
+  bool has_device_vectors() const {
+    return shape_.parameters() >= kFewestDeviceParameters && has_cusolver();
+  }
+
+  // For work with no sums down sparse columns, which need a profile.
+  PassContext for_margins() const {
+    PassContext context{queue(), context_.workspace.blas, rows_};
+    if (projection_) context.projection = projection_->rows;
+    return context;
+  }
+
+  PassContext for_sums() {
+    PassContext context = for_margins();
+    if (!projection_) context.profile = profile();
+    return context;
+  }
 
   // These two are made on first use, since predictions need neither. Null for dense rows.
   const std::shared_ptr<const ColumnRanks>& column_ranks() {
@@ -181,7 +266,7 @@ class GpuBackend final : public ResidentBackend {
   void pass(const Models& models) {
     const bool fused = shape_.sparse ? shape_.classes == 2 : takes_single_pass(models);
     if (!fused) {
-      product_pass(queue(), context_.workspace.blas, rows_, profile(), models);
+      product_pass(for_sums(), models);
       return;
     }
     for (int m = 0; m < models.count(); ++m) {
@@ -201,7 +286,7 @@ class GpuBackend final : public ResidentBackend {
         count * width <= kMostMailboxValues && std::ranges::none_of(models, [](const auto& model) {
           return model.gradient != nullptr && device_of(model.gradient) >= 0;
         });
-    const std::int64_t step = at_once ? width : kScores;
+    const std::int64_t step = at_once ? width : std::int64_t{kScores};
     double* mailbox = queue().mailbox<double>(count * step);
     if (at_once) queue().copy(mailbox, sums, count * width);
     for (std::int64_t m = 0; m < count && !at_once; ++m) {
@@ -214,9 +299,7 @@ class GpuBackend final : public ResidentBackend {
     for (Evaluation& model : models) {
       if (at_once && model.gradient != nullptr) std::copy_n(mailbox, parameters, model.gradient);
       mailbox += step;
-      const double* scores = mailbox - kScores;
-      model.trained = {scores[0], scores[1]};
-      model.held = {scores[2], scores[3]};
+      model.read_scores(mailbox - kScores);
     }
   }
 
@@ -226,6 +309,7 @@ class GpuBackend final : public ResidentBackend {
   // One of these two owns what `rows_` points to.
   ResidentRows resident_;
   Selection selection_;
+  std::optional<Selection> projection_;
   std::shared_ptr<const ColumnRanks> ranks_;  // samples share the whole data's
   std::optional<SparseProfile> profile_;
   // load() leaves those two alone, since their memory belongs to the computing thread's pool.

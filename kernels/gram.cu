@@ -1,69 +1,185 @@
 // Blocks of the Hessian: tiles of scaled rows, multiplied by themselves.
 #include "kernels/dense_tile.h"
-#include "kernels/margins.cuh"
 #include "kernels/operations.h"
+#include "kernels/row_curvature.cuh"
+#include "kernels/sparse_loops.cuh"
 #include "kernels/sum_products.cuh"
+#include "kernels/sweep.cuh"
 
 namespace lrgpu::gpu {
 namespace {
 
 // A wide matrix is computed a panel of columns at a time, down to the diagonal, which nearly halves
-// the work. SYRK would too, but has no batched form.
+// the work. SYRK would too, but has no batched form and no TF32.
 constexpr std::int64_t kPanelColumns = 256;
 
+// Line k becomes the root of C[k][k], and if `coupled`, line outputs + k the root of the weight
+// times p[k].
 template <class Real>
-void add_upper_triangles(Queue& queue, Blas& blas, const DeviceRows& rows, const Point& point,
-                         std::span<const ClassPair> pairs, std::span<const double> centre,
-                         double* blocks) {
-  const std::int64_t side = rows.side(), stride = aligned_stride<Real>(side);
-  const auto device_centre = upload_centre<Real>(queue, centre);
-  DeviceArray<double> factors;
-  DeviceArray<Real> tile;
-  const auto add_tile = [&](const Margins<double>& margins, std::int64_t start) {
-    const std::int64_t count = margins.rows.count;
-    const TileScaling<Real> scaling{factors.reserve(queue.pool(), count), device_centre.data()};
-    if (start == 0) tile = queue.scratch<Real>(count * stride);
-    Real* lines = tile.data();
-    double* block = blocks;
-    for (const ClassPair pair : pairs) {
-      curvatures(queue, margins, pair, point.held_out, factors.data());
-      gather_tile(queue, margins.rows, lines, stride, scaling);
-      const double scale = (pair.k == pair.l ? 1 : -1) / rows.weight_scale;
-      for (std::int64_t left = 0, right = 0; left < side; left = right) {
-        // The intercept's column joins the last panel: alone, it would cost a GEMV of its own.
-        right = left + kPanelColumns + 1 < side ? left + kPanelColumns : side;
-        sum_products<Real>(queue, blas, right, right - left, count, {lines, stride},
-                           {lines + left, stride, true}, {block + left * side, side, scale});
-      }
-      block += side * side;
+void write_roots(const Queue& queue, const Margins<Real>& margins, Point point, int outputs,
+                 bool coupled) {
+  for_each(queue, margins.rows.count, [=] __device__(std::int64_t i) {
+    const RowCurvature<Real> curvature(margins, point, i);
+    const Real root_weight = std::sqrt(curvature.weight());
+    for (int k = 0; k < outputs; ++k) {
+      if (coupled) margins.product(i, outputs + k) = root_weight * curvature.probability(k);
+      margins.product(i, k) = std::sqrt(curvature.diagonal(k));
     }
-  };
-  DeviceRows used = rows;
-  if (!point.with_offsets) used.offsets = nullptr;
-  for_each_margin_tile(queue, used, point.theta, stride * sizeof(Real) + sizeof(double), add_tile);
+  });
 }
 
-void mirror(const Queue& queue, double* blocks, std::int64_t count, std::int64_t side) {
+// Where a row's copy for a class goes.
+struct CopyLayout {
+  std::int64_t slab_rows, slab_step, row_step, class_step;
+};
+
+// Copies each row of `u` for each class, times its factor in that class's line.
+template <class Real>
+void scale_copies(const Queue& queue, Operand<Real> u, std::int64_t rows, int side,
+                  Operand<Real> factors, int classes, Real* out, CopyLayout to) {
+  const int lanes = lanes_for(side);
+  for_each_lane(queue, rows * classes, lanes, [=] __device__(std::int64_t copy, int lane) {
+    const std::int64_t i = copy / classes, k = copy % classes;
+    const Real factor = factors.data[k * factors.leading + i];
+    Real* line =
+        out + i / to.slab_rows * to.slab_step + i % to.slab_rows * to.row_step + k * to.class_step;
+#pragma unroll 4
+    for (int j = lane; j < side; j += lanes) line[j] = factor * __ldg(u.data + i * u.leading + j);
+  });
+}
+
+// Adds the upper triangles of Gram matrices, a tile of rows at a time.
+template <class Real>
+class GramSums {
+ public:
+  // `couplings` is null unless they are wanted.
+  GramSums(const PassContext& context, const GramRequest& request, double* blocks,
+           double* couplings)
+      : context_(context),
+        queue_(context.queue),
+        request_(request),
+        outputs_(outputs_at(request.point, context.rows)),
+        side_(request.side()),
+        stride_(aligned_stride<Real>(side_)),
+        wide_stride_(aligned_stride<Real>(outputs_ * side_)),
+        columns_(queue_, context.features(), request.columns),
+        centre_(upload_centre<Real>(queue_, request.centre)),
+        blocks_(blocks),
+        couplings_(couplings) {}
+
+  void run() {
+    const bool coupled = couplings_ != nullptr;
+    const std::int64_t copies = coupled ? wide_stride_ : outputs_ > 1 ? stride_ : 0;
+    const auto function = [&](const Margins<Real>& margins, std::int64_t start) {
+      write_roots(queue_, margins, request_.point, outputs_, coupled);
+      add_tile(context_.features().slice(start, margins.rows.count), margins);
+    };
+    run_sweep<Real>(context_, {.inputs = {lines_of(request_.point, context_.rows)},
+                               .function = function,
+                               .least_lines = coupled ? 2 * outputs_ : outputs_,
+                               .row_bytes = (stride_ + copies) * std::int64_t{sizeof(Real)}});
+  }
+
+ private:
+  void add_tile(const DeviceRows& features, const Margins<Real>& roots) {
+    const std::int64_t rows = features.count;
+    const auto tile = queue_.scratch<Real>(rows * stride_);
+    const Operand<Real> u{tile.data(), stride_};
+    gather_tile(queue_, features, tile.data(), stride_,
+                {columns_.list(), centre_.data(), outputs_ == 1 ? roots.products : nullptr});
+    if (outputs_ == 1) {
+      add_squares(u, side_, slabs_for(rows, side_, 1), blocks_, 1);
+      return;
+    }
+    add_blocks(u, rows, {roots.products, roots.stride});
+    if (couplings_ == nullptr) return;
+    add_couplings(u, rows, {roots.products + outputs_ * roots.stride, roots.stride});
+  }
+
+  // As many classes as a tile holds go to cuBLAS together.
+  void add_blocks(Operand<Real> u, std::int64_t rows, Operand<Real> roots) {
+    const std::int64_t together =
+        queue_.tile_rows(outputs_, std::max(rows, 2 * side_) * stride_ * sizeof(Real));
+    for (std::int64_t first = 0; first < outputs_; first += together) {
+      const Slabs slabs = slabs_for(rows, side_, std::min(together, outputs_ - first));
+      const std::int64_t class_step = slabs.slab_rows * stride_;
+      const auto copies = queue_.scratch<Real>(slabs.count() * slabs.matrices * class_step);
+      scale_copies<Real>(queue_, u, rows, side_,
+                         {roots.data + first * roots.leading, roots.leading}, slabs.matrices,
+                         copies.data(),
+                         {slabs.slab_rows, slabs.matrices * class_step, stride_, class_step});
+      add_squares({copies.data(), stride_}, side_, slabs, blocks_ + first * side_ * side_, 1);
+    }
+  }
+
+  // What softmax has between classes: minus the sum of w * (p x u) * (p x u)^T.
+  void add_couplings(Operand<Real> u, std::int64_t rows, Operand<Real> factors) {
+    const std::int64_t side = outputs_ * side_;
+    const auto copies = queue_.scratch<Real>(rows * wide_stride_);
+    scale_copies(queue_, u, rows, side_, factors, outputs_, copies.data(),
+                 {rows, 0, wide_stride_, side_});
+    add_squares({copies.data(), wide_stride_}, side, slabs_for(rows, side, 1), couplings_, -1);
+  }
+
+  Slabs slabs_for(std::int64_t rows, std::int64_t side, std::int64_t matrices) const {
+    const std::int64_t panel = side * std::min(side, kPanelColumns + 1);
+    Slabs slabs = Slabs::of(queue_, rows, matrices * panel * sizeof(Real));
+    slabs.matrices = matrices;
+    return slabs;
+  }
+
+  // Both operands are the same rounded numbers, so even TF32 gives a positive semidefinite matrix.
+  void add_squares(Operand<Real> a, std::int64_t side, Slabs slabs, double* out, double sign) {
+    for (std::int64_t left = 0, right = 0; left < side; left = right) {
+      // The intercept's column joins the last panel: alone, it would cost a GEMV of its own.
+      right = left + kPanelColumns + 1 < side ? left + kPanelColumns : side;
+      const std::int64_t width = right - left;
+      const AddToMatrix target{out + left * side, side, sign / context_.rows.weight_scale, width,
+                               (side - width) * side};
+      sum_products<Real>(queue_, context_.blas, right, width, slabs, a,
+                         {a.data + left, a.leading, true}, target, request_.kept_share > 0);
+    }
+  }
+
+  const PassContext& context_;
+  Queue& queue_;
+  const GramRequest& request_;
+  int outputs_;
+  std::int64_t side_, stride_, wide_stride_;
+  ChosenColumns columns_;
+  DeviceArray<Real> centre_;
+  double *blocks_, *couplings_;
+};
+
+void mirror(const Queue& queue, double* matrices, std::int64_t count, std::int64_t side) {
   for_each(queue, count * side * side, [=] __device__(std::int64_t index) {
     const std::int64_t i = index % side, j = index / side % side;
-    if (i > j) blocks[index] = blocks[index + (i - j) * (side - 1)];
+    if (i > j) matrices[index] = matrices[index + (i - j) * (side - 1)];
+  });
+}
+
+void copy_to_diagonal(const Queue& queue, const double* blocks, std::int64_t count,
+                      std::int64_t side, double* out) {
+  for_each(queue, count * side * side, [=] __device__(std::int64_t index) {
+    const std::int64_t column = index / side, row = column / side * side + index % side;
+    out[column * count * side + row] = blocks[index];
   });
 }
 
 }  // namespace
 
-std::vector<double> gram(Queue& queue, Blas& blas, const DeviceRows& rows, const Point& point,
-                         std::span<const ClassPair> pairs, std::span<const double> centre,
-                         Arithmetic arithmetic) {
-  const std::int64_t size = pairs.size() * rows.side() * rows.side();
-  const auto blocks = queue.zeros<double>(size);
-  with_types(rows.element, arithmetic, [&]<class T, class Real>(T, Real) {
-    add_upper_triangles<Real>(queue, blas, rows, point, pairs, centre, blocks.data());
+// The blocks on the diagonal are summed on their own, since p - p * p would cancel.
+void gram(const PassContext& context, const GramRequest& request, double* out) {
+  Queue& queue = context.queue;
+  const std::int64_t outputs = outputs_at(request.point, context.rows), side = request.side();
+  const bool coupled = request.coupled && outputs > 1;
+  DeviceArray<double> blocks;
+  if (coupled) blocks = queue.zeros<double>(outputs * side * side);
+  with_arithmetic(context.rows, request.arithmetic, [&]<class Real>(Real) {
+    GramSums<Real>(context, request, coupled ? blocks.data() : out, coupled ? out : nullptr).run();
   });
-  mirror(queue, blocks.data(), pairs.size(), rows.side());
-  std::vector<double> result(size);
-  queue.fetch(result.data(), blocks.data(), size);
-  return result;
+  if (coupled) copy_to_diagonal(queue, blocks.data(), outputs, side, out);
+  mirror(queue, out, coupled ? 1 : outputs, coupled ? outputs * side : side);
 }
 
 }  // namespace lrgpu::gpu

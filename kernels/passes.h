@@ -6,16 +6,12 @@
 #include <span>
 
 #include "host/backend/backend.h"
-#include "kernels/device_rows.h"
-#include "kernels/runtime/blas.h"
-#include "kernels/runtime/queue.h"
+#include "kernels/pass_context.h"
 
 namespace lrgpu::gpu {
 
-// A model's sums are its gradient, then the trained rows' loss and errors, then the held rows'.
-constexpr int kScores = 4;
-
-// Models that follow each other in device memory.
+// Models that follow each other in device memory. A model's sums are its gradient, then its kScores
+// scores.
 struct Models {
   const double* theta;
   double* sums;
@@ -34,15 +30,12 @@ int single_pass_limit(Element stored, Arithmetic arithmetic);
 // One model of two classes, from one read of dense rows.
 void single_pass(Queue& queue, const DeviceRows& rows, const Models& model);
 
-class SparseProfile;
 // The same for sparse rows.
 void sparse_pass(Queue& queue, const DeviceRows& rows, const SparseProfile& profile,
                  const Models& model);
 
-// Any models: X * Theta, the fused residual kernel, X^T * residuals. Dense rows go through cuBLAS
-// and have no profile.
-void product_pass(Queue& queue, Blas& blas, const DeviceRows& rows, const SparseProfile* profile,
-                  const Models& models);
+// Any models: X * Theta, the fused residual kernel, X^T * residuals.
+void product_pass(const PassContext& context, const Models& models);
 // Whether cuBLAS can read the rows where they lie, or gets them a tile at a time.
 bool suits_cublas(const DeviceRows& rows, Arithmetic arithmetic);
 

@@ -143,10 +143,12 @@ __global__ void __launch_bounds__(kBlock)
 }
 
 // For each segment, terms(segment, i, sums) adds index i to N running sums. Then
-// finish(segment * N + n, total) gets each total.
+// finish(segment * N + n, total) gets each total. A thread takes at least `per_thread` indices.
 template <int N, class Combine = Add, class Terms, class Finish>
-void reduce(Queue& queue, int segments, std::int64_t count, Terms terms, Finish finish) {
-  const int blocks = std::min<int>(grid_for(queue, count, 4 * kBlock),
+void reduce(Queue& queue, int segments, std::int64_t count, Terms terms, Finish finish,
+            int per_thread = 4) {
+  if (segments == 0) return;
+  const int blocks = std::min<int>(grid_for(queue, count, per_thread * kBlock),
                                    divide_up(8 * queue.device().multiprocessors, segments));
   const std::int64_t width = std::int64_t{segments} * N;
   DeviceArray<double> partials;
@@ -160,11 +162,6 @@ struct Store {
   double* out;
   double scale = 1;
   __device__ void operator()(std::int64_t index, double total) const { out[index] = scale * total; }
-};
-
-struct AddTo {
-  double* out;
-  __device__ void operator()(std::int64_t index, double total) const { out[index] += total; }
 };
 
 // reduce() on one segment. It waits for the totals.

@@ -14,11 +14,11 @@ constexpr int kRowSums = 1 + kScores;
 template <class Real, class Sum>
 __device__ void add_scores(Real loss, Real error, bool held, Sum* sums) {
   if (held) {
-    sums[3] += loss;
-    sums[4] += error;
+    sums[1 + kHeldLoss] += loss;
+    sums[1 + kHeldErrors] += error;
   } else {
-    sums[1] += loss;
-    sums[2] += error;
+    sums[1 + kTrainedLoss] += loss;
+    sums[1 + kTrainedErrors] += error;
   }
 }
 

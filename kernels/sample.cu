@@ -62,26 +62,33 @@ struct Lottery {
   DeviceRows rows;
   float* distances;
   const double* class_chance;
+  double least_chance;
   std::uint64_t seed;
   std::int64_t first_row;
 
   __device__ double weight(std::int64_t i) const {
-    return sampled_weight(rows.weight(i), distances[i], class_chance[rows.label(i)],
+    return sampled_weight(rows.weight(i), distances[i], class_chance[rows.label(i)], least_chance,
                           row_uniform(seed, first_row + rows.row(i)));
   }
 };
 
-// Its `picked` array has still to be filled in, and so has `weights` if there is one.
-Selection make_selection(Queue& queue, const DeviceRows& from, std::int64_t count,
-                         std::int64_t entries, bool weighted) {
-  Selection selection{from, entries, queue.array<std::int64_t>(count)};
-  if (weighted) selection.weights = queue.array<double>(count);
-  selection.rows.count = count;
-  selection.rows.picked = selection.picked.data();
-  selection.rows.weights = selection.weights.data();
-  if (count > 0) selection.rows.mean_length = entries / count;
-  return selection;
-}
+// A selection whose arrays have still to be filled in.
+struct NewSelection {
+  NewSelection(Queue& queue, const DeviceRows& from, std::int64_t count, std::int64_t entries,
+               bool weighted)
+      : selection{from, entries},
+        picked(selection.allocate<std::int64_t>(queue, count)),
+        weights(weighted ? selection.allocate<double>(queue, count) : nullptr) {
+    selection.rows.count = count;
+    selection.rows.picked = picked;
+    selection.rows.weights = weights;
+    if (count > 0) selection.rows.mean_length = entries / count;
+  }
+
+  Selection selection;
+  std::int64_t* picked;
+  double* weights;
+};
 
 }  // namespace
 
@@ -93,7 +100,8 @@ Selection sample(Queue& queue, const DeviceRows& rows, const SampleRule& rule) {
   });
 
   const auto class_chance = queue.upload<double>(rule.class_chance);
-  const Lottery lottery{rows, distances.data(), class_chance.data(), rule.seed, rule.first_row};
+  const Lottery lottery{rows,      distances.data(), class_chance.data(), rule.least_chance,
+                        rule.seed, rule.first_row};
   const auto [count, entries] =
       reduce_to_host<2>(queue, rows.count, [=] __device__(int, std::int64_t i, double* sums) {
         if (lottery.weight(i) < 0) {
@@ -104,27 +112,27 @@ Selection sample(Queue& queue, const DeviceRows& rows, const SampleRule& rule) {
         }
       });
 
-  Selection selection = make_selection(queue, rows, count, entries, true);
-  std::int64_t* picked = selection.picked.data();
+  NewSelection made(queue, rows, count, entries, true);
+  std::int64_t* picked = made.picked;
   find_not_negative(queue, distances.data(), rows.count, picked);
-  for_each(queue, count, [=, weights = selection.weights.data()] __device__(std::int64_t n) {
+  for_each(queue, count, [=, weights = made.weights] __device__(std::int64_t n) {
     weights[n] = lottery.weight(picked[n]);
     picked[n] = lottery.rows.row(picked[n]);
   });
   // A weight is about the total over the sample's size, so the whole data's scale still serves.
-  return selection;
+  return std::move(made.selection);
 }
 
 Selection pick(Queue& queue, const DeviceRows& rows, std::span<const std::int64_t> positions) {
   const std::int64_t count = positions.size();
-  Selection selection =
-      make_selection(queue, rows, count, count * rows.mean_length, rows.weights != nullptr);
-  std::int64_t* picked = selection.picked.data();
+  NewSelection made(queue, rows, count, count * rows.mean_length, rows.weights != nullptr);
+  std::int64_t* picked = made.picked;
   queue.send(picked, positions.data(), count);
-  for_each(queue, count, [=, weights = selection.weights.data()] __device__(std::int64_t n) {
+  for_each(queue, count, [=, weights = made.weights] __device__(std::int64_t n) {
     if (weights != nullptr) weights[n] = rows.weight(picked[n]);
     picked[n] = rows.row(picked[n]);
   });
+  Selection selection = std::move(made.selection);
   if (rows.sparse()) {
     selection.entries = reduce_to_host<1>(
         queue, count, [kept = selection.rows] __device__(int, std::int64_t n, double* entries) {

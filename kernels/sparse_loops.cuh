@@ -51,6 +51,14 @@ void for_each_lane(const Queue& queue, std::int64_t count, int lanes, F f) {
   });
 }
 
+// Copies each position's values of an array that has `per_row` of them for each row.
+template <class V>
+void gather_per_row(const Queue& queue, const DeviceRows& rows, const V* from, int per_row, V* to) {
+  for_each(queue, rows.count * per_row, [=] __device__(std::int64_t at) {
+    to[at] = from[rows.row(at / per_row) * per_row + at % per_row];
+  });
+}
+
 // f(i, value, column) for each stored value.
 template <class T, class F>
 void for_each_value(const Queue& queue, const DeviceRows& rows, F f) {

@@ -100,7 +100,6 @@ void sparse_pass_as(Queue& queue, const DeviceRows& rows, const SparseProfile& p
            [=, out = columns.data(), column = ranks.columns()] __device__(std::int64_t rank) {
              out[rank] = {static_cast<Real>(theta[column[rank]]),
                           term_scale<Real>(exponents[rank])};
-             sums[rank] = 0;
            });
 
   const int lanes = lanes_for(rows.mean_length, kKept<Real>);
@@ -109,7 +108,10 @@ void sparse_pass_as(Queue& queue, const DeviceRows& rows, const SparseProfile& p
   fixed.run(sparse_pass_kernel<T, Real>, ranks.renumber(rows), lanes, columns.data(),
             theta + rows.columns, model.held_out[0], partials.data());
   const double scale = 1 / rows.weight_scale;
-  add_totals(queue, fixed.sums(), ranks, exponents, rows.columns, scale, sums);
+  for_each(queue, rows.columns,
+           [=, totals = fixed.sums(), column = ranks.columns()] __device__(std::int64_t rank) {
+             sums[column[rank]] = scale * totals.total(rank, exponents[rank]);
+           });
   sum_lines(queue, partials.data(), fixed.blocks(), kRowSums, Store{sums + rows.columns, scale});
 }
 

@@ -8,32 +8,28 @@ namespace lrgpu::gpu {
 namespace {
 
 // Here and in the kernels below, columns go by their ranks.
-template <class Real>
 struct Terms {
   ColumnTerm kind;
-  const Real* factors;
-  const double* centre;
+  const double* centre = nullptr;
 
-  __device__ Real factor(const DeviceRows& rows, std::int64_t i) const {
-    return factors != nullptr ? factors[i] : rows.scaled_weight(i);
-  }
-  __device__ Real operator()(Real x, int j) const {
+  template <class Real>
+  __device__ Real of(Real x, int j) const {
     if (kind == ColumnTerm::value || x == 0) return x;
     if (kind == ColumnTerm::one) return 1;
-    const Real c = __ldg(centre + j), deviation = x - c;
-    if (kind == ColumnTerm::deviation) return deviation;
-    return kind == ColumnTerm::square ? deviation * deviation : x * (deviation - c);
+    const Real deviation = centre != nullptr ? x - __ldg(centre + j) : x;
+    return kind == ColumnTerm::square ? deviation * deviation : deviation;
   }
 };
 
-// Sets each exponent so that the column's largest term has `term_bits` bits.
+// Sets each exponent so that the column's largest term, times the scaled weight, has `term_bits`
+// bits.
 template <class T>
-void fit_exponents(Queue& queue, const DeviceRows& rows, Terms<double> terms, int term_bits,
+void fit_exponents(Queue& queue, const DeviceRows& rows, Terms terms, int term_bits,
                    int most_exponent, Exponent* exponents) {
   const auto largest = queue.zeros<unsigned>(rows.columns);
   unsigned* biased = largest.data();  // the exponent field of a double
   for_each_value<T>(queue, rows, [=] __device__(std::int64_t i, T x, int j) {
-    const double term = terms.factor(rows, i) * terms(x, j);
+    const double term = rows.scaled_weight(i) * terms.of<double>(x, j);
     std::uint64_t bits = 0;
     memcpy(&bits, &term, sizeof bits);
     const unsigned exponent = bits >> 52 & 0x7ff;
@@ -80,32 +76,68 @@ DeviceArray<double> by_rank(Queue& queue, const ColumnRanks& ranks, const double
   return result;
 }
 
+// For each line, the power of two that brings its factors just within the scaled weights, which the
+// exponents allow for. It is 0 if a factor is not finite.
+template <class Real>
+DeviceArray<double> find_line_scales(Queue& queue, const DeviceRows& rows,
+                                     RowFactors<Real> factors) {
+  auto scales = queue.array<double>(factors.lines);
+  reduce<1, Largest>(
+      queue, factors.lines, rows.count,
+      [=] __device__(int line, std::int64_t i, double* most) {
+        const double size = fabs(static_cast<double>(factors.values[line * factors.stride + i]));
+        if (size == 0) return;
+        *most = size < HUGE_VAL ? fmax(*most, size / rows.scaled_weight(i)) : HUGE_VAL;
+      },
+      [out = scales.data()] __device__(std::int64_t line, double most) {
+        constexpr double kLeast = 1e-300;
+        out[line] = most < 1 / kLeast ? power_of_two<double>(-1 - ilogb(fmax(most, kLeast))) : 0;
+      });
+  return scales;
+}
+
+// A block takes one line, and neighbouring blocks read the same rows.
 template <class T, class Real>
 __global__ void __launch_bounds__(kSparseBlock)
-    scatter_kernel(const FixedSums<Real> sums, const DeviceRows rows, int lanes,
-                   const Terms<Real> terms, const Exponent* __restrict__ exponents) {
+    scatter_kernel(const FixedSums<Real> all_sums, const DeviceRows rows, int lanes,
+                   const Terms terms, const RowFactors<Real> factors,
+                   const double* __restrict__ line_scales, const Exponent* __restrict__ exponents) {
+  const int line = blockIdx.x % factors.lines, groups = kSparseBlock / lanes;
+  const FixedSums<Real> sums = all_sums.of_line(line, rows.columns);
   sums.start();
-  const int groups = kSparseBlock / lanes;
-  for (std::int64_t i = std::int64_t{blockIdx.x} * groups + threadIdx.x / lanes; i < rows.count;
-       i += std::int64_t{gridDim.x} * groups) {
-    const Real factor = terms.factor(rows, i);
+  for (std::int64_t i = std::int64_t{blockIdx.x / factors.lines} * groups + threadIdx.x / lanes;
+       i < rows.count; i += std::int64_t{gridDim.x / factors.lines} * groups) {
+    const Real factor = factors.values != nullptr
+                            ? line_scales[line] * factors.values[line * factors.stride + i]
+                            : rows.scaled_weight(i);
     visit_row<T>(rows, i, threadIdx.x % lanes, lanes, [&](T x, int j) {
-      sums.add(j, term_scale<Real>(exponents[j]), factor * terms(x, j));
+      sums.add(j, term_scale<Real>(exponents[j]), factor * terms.of<Real>(x, j));
     });
   }
   sums.flush();
 }
 
+// The factors' lines are those of `out` from `first_line` on.
 template <class Real>
-void scatter(Queue& queue, const DeviceRows& rows, const SparseProfile& profile, Terms<Real> terms,
-             const Exponent* exponents, double* out) {
+void scatter(Queue& queue, const DeviceRows& rows, const SparseProfile& profile, Terms terms,
+             RowFactors<Real> factors, const Exponent* exponents, AddToMatrix out, int first_line) {
+  DeviceArray<double> line_scales;
+  if (factors.values != nullptr) line_scales = find_line_scales(queue, rows, factors);
+  const double* scales = line_scales.data();
   const int lanes = lanes_for(rows.mean_length);
-  const FixedSumsLaunch<Real> fixed(queue, rows, profile, lanes);
+  const FixedSumsLaunch<Real> fixed(queue, rows, profile, lanes, factors.lines);
   fixed.run(
       rows.element == Element::float32 ? scatter_kernel<float, Real> : scatter_kernel<Real, Real>,
-      profile.ranks().renumber(rows), lanes, terms, exponents);
-  add_totals(queue, fixed.sums(), profile.ranks(), exponents, rows.columns, 1 / rows.weight_scale,
-             out);
+      profile.ranks().renumber(rows), lanes, terms, factors, scales, exponents);
+  const FixedSums<Real> sums = fixed.sums();
+  const std::int32_t* column_of = profile.ranks().columns();
+  const std::int64_t columns = rows.columns;
+  for_each(queue, factors.lines * columns, [=] __device__(std::int64_t index) {
+    const std::int64_t line = index / columns, rank = index % columns;
+    const double scale = scales != nullptr ? scales[line] : 1;
+    const double total = sums.of_line(line, columns).total(rank, exponents[rank]);
+    out(column_of[rank], first_line + line, scale > 0 ? total / scale : NAN);
+  });
 }
 
 }  // namespace
@@ -132,26 +164,32 @@ SparseProfile::SparseProfile(Queue& queue, const DeviceRows& rows, const ColumnR
 }
 
 template <class Real>
-void add_sparse_gradient(Queue& queue, const DeviceRows& tile, const SparseProfile& profile,
-                         const Real* residuals, double* out) {
-  scatter<Real>(queue, tile, profile, {ColumnTerm::value, residuals}, profile.exponents(), out);
-}
-
-template void add_sparse_gradient(Queue&, const DeviceRows&, const SparseProfile&, const float*,
-                                  double*);
-template void add_sparse_gradient(Queue&, const DeviceRows&, const SparseProfile&, const double*,
-                                  double*);
-
 void add_sparse_sums(Queue& queue, const DeviceRows& tile, const SparseProfile& profile,
-                     ColumnTerm term, const double* factors, const double* centre, double* out) {
-  const auto ranked_centre = by_rank(queue, profile.ranks(), centre, tile.columns);
-  const Terms<double> terms{term, factors, ranked_centre.data()};
-  const auto exponents = queue.array<Exponent>(tile.columns);
-  with_element(tile.element, [&]<class T>(T) {
-    fit_exponents<T>(queue, profile.ranks().renumber(tile), terms, profile.term_bits(),
-                     std::numeric_limits<double>::max_exponent - 2, exponents.data());
-  });
-  scatter(queue, tile, profile, terms, exponents.data(), out);
+                     ColumnTerm term, RowFactors<Real> factors, const double* centre,
+                     AddToMatrix out) {
+  DeviceArray<double> ranked_centre;
+  if (centre != nullptr) ranked_centre = by_rank(queue, profile.ranks(), centre, tile.columns);
+  const Terms terms{term, ranked_centre.data()};
+  DeviceArray<Exponent> fitted;
+  if (term != ColumnTerm::value) {
+    fitted = queue.array<Exponent>(tile.columns);
+    with_element(tile.element, [&]<class T>(T) {
+      fit_exponents<T>(queue, profile.ranks().renumber(tile), terms, profile.term_bits(),
+                       std::numeric_limits<Real>::max_exponent - 2, fitted.data());
+    });
+  }
+  const Exponent* exponents = term != ColumnTerm::value ? fitted.data() : profile.exponents();
+  const int together = queue.tile_rows(factors.lines, tile.columns * 2 * sizeof(Real));
+  for (int first = 0; first < factors.lines; first += together) {
+    const RowFactors<Real> some{factors.values + first * factors.stride, factors.stride,
+                                std::min(together, factors.lines - first)};
+    scatter(queue, tile, profile, terms, some, exponents, out, first);
+  }
 }
+
+template void add_sparse_sums(Queue&, const DeviceRows&, const SparseProfile&, ColumnTerm,
+                              RowFactors<float>, const double*, AddToMatrix);
+template void add_sparse_sums(Queue&, const DeviceRows&, const SparseProfile&, ColumnTerm,
+                              RowFactors<double>, const double*, AddToMatrix);
 
 }  // namespace lrgpu::gpu

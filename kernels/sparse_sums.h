@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "kernels/add_to_matrix.h"
 #include "kernels/device_rows.h"
 #include "kernels/runtime/queue.h"
 
@@ -42,7 +43,7 @@ class SparseProfile {
   SparseProfile(Queue& queue, const DeviceRows& rows, const ColumnRanks& ranks);
 
   const ColumnRanks& ranks() const { return ranks_; }
-  // By rank. They suit terms no larger than scaled weight * |x|, which a gradient's are.
+  // By rank. They suit terms no larger than scaled weight * |x|.
   const Exponent* exponents() const { return exponents_.data(); }
   // The bits that a term may have.
   int term_bits() const { return term_bits_; }
@@ -53,23 +54,28 @@ class SparseProfile {
   int term_bits_;
 };
 
-// Adds X^T * residuals / weight_scale to `out`. `tile` is a part of the profile's rows.
-template <class Real>
-void add_sparse_gradient(Queue& queue, const DeviceRows& tile, const SparseProfile& profile,
-                         const Real* residuals, double* out);
-
 // Of a value x that is not zero, and its column's centre c.
 enum class ColumnTerm {
   value,      // x
   one,        // 1
   deviation,  // x - c
   square,     // (x - c)^2
-  excess,     // (x - c)^2 - c^2: what it adds beyond a zero
 };
 
-// Adds each column's sum of factor * term, divided by weight_scale, to `out`, in float64. With no
-// factors, they are the scaled weights. A term that is not finite gives NaN.
+// Lines of a factor for each position, of any size, but zero where the weight is. The default is
+// one line of the scaled weights.
+template <class Real>
+struct RowFactors {
+  const Real* values = nullptr;
+  std::int64_t stride = 0;
+  int lines = 1;
+};
+
+// Calls out(column, line, the sum of factor * term). `tile` is a part of the profile's rows, and a
+// null centre is zero. A term or factor that is not finite gives NaN.
+template <class Real>
 void add_sparse_sums(Queue& queue, const DeviceRows& tile, const SparseProfile& profile,
-                     ColumnTerm term, const double* factors, const double* centre, double* out);
+                     ColumnTerm term, RowFactors<Real> factors, const double* centre,
+                     AddToMatrix out);
 
 }  // namespace lrgpu::gpu

@@ -93,7 +93,8 @@ def check_sparse_pass(_: sass.Kernel, code: Code) -> Iterator[str]:
 RULES: dict[str, Callable[[sass.Kernel, Code], Iterator[str]]] = {
     "single_pass_kernel<float, float,": check_single_pass,
     "row_sums_kernel<float, float, true, Distance": check_strips,
-    "row_sums_kernel<float, double, true, Products<1>": check_strips,
+    "row_sums_kernel<float, double, true, Products<1": check_strips,
+    "row_sums_kernel<float, float, true, Products<1": check_strips,
     "gather_kernel<float, float, true>": check_strips,
     "sparse_pass_kernel<float, float>": check_sparse_pass,
 }

@@ -24,12 +24,10 @@ struct Calls {
   decltype(&cublasGetStatusString) describe = LRGPU_FIND(library, cublasGetStatusString);
   decltype(&cublasSgemv_v2_64) sgemv = LRGPU_FIND(library, cublasSgemv_v2_64);
   decltype(&cublasDgemv_v2_64) dgemv = LRGPU_FIND(library, cublasDgemv_v2_64);
-  decltype(&cublasSgemmStridedBatched_64) sgemm = LRGPU_FIND(library, cublasSgemmStridedBatched_64);
-  decltype(&cublasDgemmStridedBatched_64) dgemm = LRGPU_FIND(library, cublasDgemmStridedBatched_64);
-  decltype(&cublasSsyrk_v2_64) ssyrk = LRGPU_FIND(library, cublasSsyrk_v2_64);
-  decltype(&cublasDsyrk_v2_64) dsyrk = LRGPU_FIND(library, cublasDsyrk_v2_64);
-  decltype(&cublasStrsm_v2_64) strsm = LRGPU_FIND(library, cublasStrsm_v2_64);
-  decltype(&cublasDtrsm_v2_64) dtrsm = LRGPU_FIND(library, cublasDtrsm_v2_64);
+  decltype(&cublasGemmStridedBatchedEx_64) gemm =
+      LRGPU_FIND(library, cublasGemmStridedBatchedEx_64);
+  decltype(&cublasDtrsm_v2_64) trsm = LRGPU_FIND(library, cublasDtrsm_v2_64);
+  decltype(&cublasDtrsmBatched_64) batched_trsm = LRGPU_FIND(library, cublasDtrsmBatched_64);
 };
 
 const Calls& calls() {
@@ -65,19 +63,23 @@ cublasOperation_t check_span(Operand<Real> x, int64_t rows, int64_t columns, int
 
 template <class Real>
 void product(cublasHandle_t handle, int64_t m, int64_t n, int64_t k, Operand<Real> a,
-             Operand<Real> b, Real* out, int64_t out_leading, int64_t batch, Update update) {
+             Operand<Real> b, Real* out, int64_t out_leading, int64_t batch,
+             ProductOptions options) {
   const cublasOperation_t op_a = check_span(a, m, k, batch), op_b = check_span(b, k, n, batch);
   check_span<Real>({out, out_leading}, m, n * batch);
-  const Real alpha = update.alpha, beta = update.beta;
+  const Real alpha = 1, beta = options.beta;
   if (n == 1 && batch == 1) {
     const auto gemv = for_type<Real>(calls().sgemv, calls().dgemv);
     check_blas(gemv(handle, op_a, a.transposed ? k : m, a.transposed ? m : k, &alpha, a.data,
                     a.leading, b.data, b.transposed ? b.leading : 1, &beta, out, 1),
                "cuBLAS GEMV");
   } else {
-    const auto gemm = for_type<Real>(calls().sgemm, calls().dgemm);
-    check_blas(gemm(handle, op_a, op_b, m, n, k, &alpha, a.data, a.leading, a.batch_step, b.data,
-                    b.leading, b.batch_step, &beta, out, out_leading, out_leading * n, batch),
+    const cudaDataType type = for_type<Real>(CUDA_R_32F, CUDA_R_64F);
+    const cublasComputeType_t arithmetic = for_type<Real>(
+        options.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F);
+    check_blas(calls().gemm(handle, op_a, op_b, m, n, k, &alpha, a.data, type, a.leading,
+                            a.batch_step, b.data, type, b.leading, b.batch_step, &beta, out, type,
+                            out_leading, out_leading * n, batch, arithmetic, CUBLAS_GEMM_DEFAULT),
                "cuBLAS GEMM");
   }
 }
@@ -162,40 +164,29 @@ cublasContext* Blas::handle() {
 
 template <class Real>
 void Blas::multiply(int64_t m, int64_t n, int64_t k, Operand<Real> a, Operand<Real> b, Real* out,
-                    int64_t out_leading, int64_t batch, Update update) {
-  product(handle(), m, n, k, a, b, out, out_leading, batch, update);
-}
-
-template <class Real>
-void Blas::multiply_by_transpose(int64_t n, int64_t k, Operand<Real> a, Real* out,
-                                 int64_t out_leading, Update update) {
-  check_span<Real>({out, out_leading}, n, n);
-  const Real alpha = update.alpha, beta = update.beta;
-  const auto syrk = for_type<Real>(calls().ssyrk, calls().dsyrk);
-  check_blas(syrk(handle(), CUBLAS_FILL_MODE_LOWER, check_span(a, n, k), n, k, &alpha, a.data,
-                  a.leading, &beta, out, out_leading),
-             "cuBLAS SYRK");
-}
-
-template <class Real>
-void Blas::solve_triangular(int64_t m, int64_t n, Operand<Real> a, Real* b, int64_t b_leading) {
-  check_span<Real>({b, b_leading}, m, n);
-  const Real one = 1;
-  const auto trsm = for_type<Real>(calls().strsm, calls().dtrsm);
-  check_blas(trsm(handle(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, check_span(a, m, m),
-                  CUBLAS_DIAG_NON_UNIT, m, n, &one, a.data, a.leading, b, b_leading),
-             "cuBLAS TRSM");
+                    int64_t out_leading, int64_t batch, ProductOptions options) {
+  options.tf32 &= queue_.device().has_tf32;
+  product(handle(), m, n, k, a, b, out, out_leading, batch, options);
 }
 
 template void Blas::multiply(int64_t, int64_t, int64_t, Operand<float>, Operand<float>, float*,
-                             int64_t, int64_t, Update);
+                             int64_t, int64_t, ProductOptions);
 template void Blas::multiply(int64_t, int64_t, int64_t, Operand<double>, Operand<double>, double*,
-                             int64_t, int64_t, Update);
-template void Blas::multiply_by_transpose(int64_t, int64_t, Operand<float>, float*, int64_t,
-                                          Update);
-template void Blas::multiply_by_transpose(int64_t, int64_t, Operand<double>, double*, int64_t,
-                                          Update);
-template void Blas::solve_triangular(int64_t, int64_t, Operand<float>, float*, int64_t);
-template void Blas::solve_triangular(int64_t, int64_t, Operand<double>, double*, int64_t);
+                             int64_t, int64_t, ProductOptions);
+
+void Blas::solve_triangular(int64_t n, const double* a, double* b) {
+  const double one = 1;
+  check_blas(
+      calls().trsm(handle(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER,
+                   check_span<double>({a, n}, n, n), CUBLAS_DIAG_NON_UNIT, n, n, &one, a, n, b, n),
+      "cuBLAS TRSM");
+}
+
+void Blas::solve_triangular(int64_t n, double* const* a, double* const* b, int64_t batch) {
+  const double one = 1;
+  check_blas(calls().batched_trsm(handle(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
+                                  CUBLAS_DIAG_NON_UNIT, n, n, &one, a, n, b, n, batch),
+             "cuBLAS batched TRSM");
+}
 
 }  // namespace lrgpu::gpu

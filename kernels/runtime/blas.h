@@ -1,4 +1,4 @@
-// cuBLAS on a queue's stream, in full float32 or float64. Matrices are column-major.
+// cuBLAS on a queue's stream. Matrices are column-major.
 #pragma once
 
 #include <cstdint>
@@ -27,10 +27,9 @@ struct Operand {
   std::int64_t batch_step = 0;
 };
 
-// out = alpha * product + beta * out
-struct Update {
-  double alpha = 1;
-  double beta = 0;
+struct ProductOptions {
+  double beta = 0;    // out = product + beta * out
+  bool tf32 = false;  // float32 operands may be rounded to 11 bits, where the GPU gains by that
 };
 
 // Its calls only put work on the queue. They throw GpuUnavailable where there is no cuBLAS.
@@ -47,17 +46,13 @@ class Blas {
   // It is a GEMV where there is one vector.
   template <class Real>
   void multiply(std::int64_t m, std::int64_t n, std::int64_t k, Operand<Real> a, Operand<Real> b,
-                Real* out, std::int64_t out_leading, std::int64_t batch = 1, Update update = {});
+                Real* out, std::int64_t out_leading, std::int64_t batch = 1,
+                ProductOptions options = {});
 
-  // SYRK: the lower triangle of out (n x n) = a (n x k) * a^T.
-  template <class Real>
-  void multiply_by_transpose(std::int64_t n, std::int64_t k, Operand<Real> a, Real* out,
-                             std::int64_t out_leading, Update update = {});
-
-  // TRSM: b (m x n) becomes a^-1 * b, where a (m x m) is stored as a lower triangle.
-  template <class Real>
-  void solve_triangular(std::int64_t m, std::int64_t n, Operand<Real> a, Real* b,
-                        std::int64_t b_leading);
+  // TRSM: b becomes a^-1 * b. Both are n x n and packed, and only a's lower triangle is read.
+  void solve_triangular(std::int64_t n, const double* a, double* b);
+  // The same for each of a batch. The pointers are in device memory.
+  void solve_triangular(std::int64_t n, double* const* a, double* const* b, std::int64_t batch);
 
  private:
   cublasContext* handle();

@@ -17,9 +17,7 @@ struct Calls {
   decltype(&cusolverDnXpotrf_bufferSize) potrf_bytes =
       LRGPU_FIND(library, cusolverDnXpotrf_bufferSize);
   decltype(&cusolverDnXpotrf) potrf = LRGPU_FIND(library, cusolverDnXpotrf);
-  decltype(&cusolverDnXsyevd_bufferSize) syevd_bytes =
-      LRGPU_FIND(library, cusolverDnXsyevd_bufferSize);
-  decltype(&cusolverDnXsyevd) syevd = LRGPU_FIND(library, cusolverDnXsyevd);
+  decltype(&cusolverDnDpotrfBatched) batched_potrf = LRGPU_FIND(library, cusolverDnDpotrfBatched);
 };
 
 const Calls& calls() {
@@ -43,6 +41,29 @@ constexpr cublasFillMode_t kLower = CUBLAS_FILL_MODE_LOWER;
 
 void load_cusolver() { calls(); }
 
+bool has_cusolver() {
+  static const bool loaded = [] {
+    try {
+      load_cusolver();
+      return true;
+    } catch (const GpuUnavailable&) {
+      return false;
+    }
+  }();
+  return loaded;
+}
+
+void Cusolver::start() {
+  const std::scoped_lock lock(mutex_);
+  if (loading_.valid()) return;
+  loading_ = std::async(std::launch::async | std::launch::deferred, has_cusolver);
+}
+
+void Cusolver::settle() {
+  const std::scoped_lock lock(mutex_);
+  if (loading_.valid()) loading_.wait();
+}
+
 void Cusolver::prepare() {
   if (parameters_ != nullptr) return;
   if (handle_ == nullptr) {
@@ -61,31 +82,22 @@ void* Cusolver::host_workspace(std::size_t bytes) {
   return host_workspace_.data();
 }
 
-void Cusolver::cholesky(std::int64_t n, double* a, std::int64_t leading, int* info) {
+void Cusolver::cholesky(std::int64_t n, double* a, int* info) {
   prepare();
   std::size_t on_device = 0, on_host = 0;
-  check_solver(calls().potrf_bytes(handle_, parameters_, kLower, n, kReal, a, leading, kReal,
-                                   &on_device, &on_host),
+  check_solver(calls().potrf_bytes(handle_, parameters_, kLower, n, kReal, a, n, kReal, &on_device,
+                                   &on_host),
                "cusolverDnXpotrf_bufferSize");
   const auto workspace = queue_.scratch<std::byte>(on_device);
-  check_solver(calls().potrf(handle_, parameters_, kLower, n, kReal, a, leading, kReal,
-                             workspace.data(), on_device, host_workspace(on_host), on_host, info),
+  check_solver(calls().potrf(handle_, parameters_, kLower, n, kReal, a, n, kReal, workspace.data(),
+                             on_device, host_workspace(on_host), on_host, info),
                "cusolverDnXpotrf");
 }
 
-void Cusolver::eigendecompose(std::int64_t n, double* a, std::int64_t leading, double* values,
-                              int* info) {
+void Cusolver::cholesky(int n, double** a, int* info, int batch) {
   prepare();
-  constexpr cusolverEigMode_t kMode = CUSOLVER_EIG_MODE_VECTOR;
-  std::size_t on_device = 0, on_host = 0;
-  check_solver(calls().syevd_bytes(handle_, parameters_, kMode, kLower, n, kReal, a, leading, kReal,
-                                   values, kReal, &on_device, &on_host),
-               "cusolverDnXsyevd_bufferSize");
-  const auto workspace = queue_.scratch<std::byte>(on_device);
-  check_solver(
-      calls().syevd(handle_, parameters_, kMode, kLower, n, kReal, a, leading, kReal, values, kReal,
-                    workspace.data(), on_device, host_workspace(on_host), on_host, info),
-      "cusolverDnXsyevd");
+  check_solver(calls().batched_potrf(handle_, kLower, n, a, n, info, batch),
+               "cusolverDnDpotrfBatched");
 }
 
 }  // namespace lrgpu::gpu

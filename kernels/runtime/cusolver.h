@@ -1,9 +1,11 @@
-// cuSOLVER's dense factorisations on a queue's stream, in float64. Matrices are column-major, and
-// only their lower triangles are read.
+// cuSOLVER's Cholesky factors on a queue's stream, in float64. Matrices are column-major and
+// packed, and only their lower triangles are read.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <future>
+#include <mutex>
 #include <vector>
 
 #include "kernels/runtime/queue.h"
@@ -15,6 +17,8 @@ namespace lrgpu::gpu {
 
 // Loads the library, once. Throws GpuUnavailable.
 void load_cusolver();
+// Whether it loads.
+bool has_cusolver();
 
 // The library is loaded by the first call, which throws GpuUnavailable where there is none. All
 // pointers are to device memory, so a caller can fetch `info` with its next results.
@@ -22,19 +26,24 @@ class Cusolver {
  public:
   explicit Cusolver(Queue& queue) : queue_(queue) {}
 
+  // Starts to load the library on another thread, once. Any thread may call it.
+  void start();
+  // Waits for that thread, if there is one.
+  void settle();
+
   // POTRF: the lower triangle of a (n x n) becomes L, with L * L^T = a. `info` becomes 0, or the
   // number, from 1, of the first pivot that is not positive.
-  void cholesky(std::int64_t n, double* a, std::int64_t leading, int* info);
-
-  // SYEVD: `values` become the eigenvalues in rising order, and a's columns their eigenvectors.
-  // `info` becomes 0 if it converged.
-  void eigendecompose(std::int64_t n, double* a, std::int64_t leading, double* values, int* info);
+  void cholesky(std::int64_t n, double* a, int* info);
+  // The same for each of a batch. It may overwrite the upper triangles.
+  void cholesky(int n, double** a, int* info, int batch);
 
  private:
   void prepare();
   void* host_workspace(std::size_t bytes);
 
   Queue& queue_;
+  std::mutex mutex_;  // guards the next
+  std::future<bool> loading_;
   cusolverDnContext* handle_ = nullptr;
   cusolverDnParams* parameters_ = nullptr;
   std::vector<std::byte> host_workspace_;

@@ -1,12 +1,30 @@
 #include "kernels/runtime/queue.h"
 
 #include <cstring>
+#include <utility>
 
 namespace lrgpu::gpu {
+namespace {
+
+// Copies up to this size go through pinned memory.
+constexpr std::int64_t kStagedBytes = 1 << 20;
+
+}  // namespace
+
+const std::vector<double>& Pending::values() const {
+  if (state_->target != nullptr) {
+    const DeviceScope scope(state_->queue->device().ordinal);
+    state_->queue->wait();
+  }
+  return state_->values;
+}
 
 DeviceTraits::DeviceTraits(int gpu) : ordinal(gpu) {
   LRGPU_CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, gpu));
   LRGPU_CHECK(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu));
+  int major = 0;
+  LRGPU_CHECK(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu));
+  has_tf32 = major >= 8;
 }
 
 Queue::Queue(const DeviceTraits& device, int idle_tiles)
@@ -20,25 +38,63 @@ std::int64_t Queue::tile_rows(std::int64_t rows, std::int64_t row_bytes) const {
   return std::max<std::int64_t>(1, std::min(rows, fitting > 32 ? fitting / 32 * 32 : fitting));
 }
 
+void Queue::transfer(double* to, const double* from, std::int64_t size) {
+  if (size == 0) return;
+  const bool from_host = device_of(from) < 0;
+  if (device_of(to) >= 0) {
+    from_host ? send(to, from, size) : copy(to, from, size);
+  } else if (from_host) {
+    std::copy_n(from, size, to);
+  } else {
+    fetch(to, from, size);
+  }
+}
+
+Pending Queue::expect(std::int64_t size) {
+  constexpr std::int64_t kInboxSize = 8192;
+  if (inbox_used_ + size > kInboxSize) wait();
+  auto* inbox =
+      reinterpret_cast<double*>(inbox_.reserve(std::max(size, kInboxSize) * sizeof(double)));
+  Pending pending;
+  pending.state_ = std::make_shared<Pending::State>(
+      Pending::State{this, inbox + inbox_used_, std::vector<double>(size)});
+  inbox_used_ += size;
+  return pending_.emplace_back(std::move(pending));
+}
+
 void Queue::wait() {
   LRGPU_CHECK(cudaStreamSynchronize(stream_));
-  outbox_used_ = 0;
+  for (const Pending& pending : pending_) {
+    auto& [queue, target, values] = *pending.state_;
+    std::copy_n(std::exchange(target, nullptr), values.size(), values.begin());
+  }
+  pending_.clear();
+  outbox_used_ = inbox_used_ = 0;
 }
 
 // CUDA does not promise when it reads pageable memory, and may wait for the stream to do so.
 void Queue::send_bytes(void* to, const void* from, std::int64_t bytes) {
-  constexpr std::int64_t kOutboxBytes = 1 << 20;
   auto* target = static_cast<std::byte*>(to);
   if (bytes == 0) return;
-  if (bytes > kOutboxBytes) {
-    fetch(target, static_cast<const std::byte*>(from), bytes);
+  if (bytes > kStagedBytes) {
+    copy(target, static_cast<const std::byte*>(from), bytes);
+    wait();
     return;
   }
-  if (outbox_used_ + bytes > kOutboxBytes) wait();
-  std::byte* staged = outbox_.reserve(kOutboxBytes) + outbox_used_;
+  if (outbox_used_ + bytes > kStagedBytes) wait();
+  std::byte* staged = outbox_.reserve(kStagedBytes) + outbox_used_;
   outbox_used_ += round_up(bytes, 64);
   std::memcpy(staged, from, bytes);
   copy(target, staged, bytes);
+}
+
+// A copy to pageable memory waits by itself, without the promise that it has finished.
+void Queue::fetch_bytes(void* to, const void* from, std::int64_t bytes) {
+  const bool staged = bytes > 0 && bytes <= kStagedBytes;
+  std::byte* target = staged ? mailbox_.reserve(kStagedBytes) : static_cast<std::byte*>(to);
+  copy(target, static_cast<const std::byte*>(from), bytes);
+  wait();
+  if (staged) std::memcpy(to, target, bytes);
 }
 
 std::int64_t Queue::scratch_bytes(std::int64_t bytes) const {

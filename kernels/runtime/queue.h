@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "kernels/runtime/memory.h"
 #include "kernels/runtime/runtime.h"
@@ -24,13 +26,35 @@ struct DeviceTraits {
   int ordinal;
   int multiprocessors = 0;
   int shared_bytes = 0;  // the most that a block can ask for
+  bool has_tf32 = false;
 
   // The size of a tile of scratch memory: enough work for every multiprocessor.
   std::int64_t tile_bytes() const { return std::int64_t{multiprocessors} << 20; }
 };
 
-// One thread uses it at a time, with the device current. Only fetch(), wait() and a large send()
-// block.
+class Queue;
+
+// Numbers on their way to the host. Any wait of the queue collects them, so several cost one.
+class Pending {
+ public:
+  // Pinned memory, for work that is queued before the next wait.
+  double* target() const { return state_->target; }
+  // Waits, unless they have been collected.
+  const std::vector<double>& values() const;
+
+ private:
+  friend Queue;
+  struct State {
+    Queue* queue;
+    double* target;  // null once collected
+    std::vector<double> values;
+  };
+
+  std::shared_ptr<State> state_;
+};
+
+// One thread uses it at a time, with the device current. Only fetch(), wait(), and a send() or
+// expect() that finds its pinned memory full, block.
 class Queue {
  public:
   // It keeps up to `idle_tiles` tiles' worth of memory for reuse.
@@ -82,14 +106,18 @@ class Queue {
     if (size == 0) return;
     LRGPU_CHECK(cudaMemcpyAsync(to, from, size * sizeof(T), cudaMemcpyDefault, stream_));
   }
+  // To the host.
   template <class T>
   void fetch(T* to, const T* from, std::int64_t size) {
-    copy(to, from, size);
-    wait();
+    fetch_bytes(to, from, size * sizeof(T));
   }
+  // Whichever of send(), copy() and fetch() suits the two pointers.
+  void transfer(double* to, const double* from, std::int64_t size);
+  Pending expect(std::int64_t size);
   void wait();
 
-  // Pinned memory for small results, which kernels may write. It lasts until the next call.
+  // Pinned memory for small results, which kernels may write. It lasts until the next call of this
+  // or of fetch().
   template <class T>
   T* mailbox(std::int64_t size) {
     return reinterpret_cast<T*>(mailbox_.reserve(size * sizeof(T)));
@@ -98,12 +126,16 @@ class Queue {
  private:
   std::int64_t scratch_bytes(std::int64_t bytes) const;
   void send_bytes(void* to, const void* from, std::int64_t bytes);
+  void fetch_bytes(void* to, const void* from, std::int64_t bytes);
 
   DeviceTraits device_;
   MemoryPool pool_;
   PinnedBuffer mailbox_;
   PinnedBuffer outbox_;
   std::int64_t outbox_used_ = 0;  // by copies that may not have run yet
+  PinnedBuffer inbox_;
+  std::int64_t inbox_used_ = 0;  // numbers, by those in `pending_`
+  std::vector<Pending> pending_;
   cudaStream_t stream_ = nullptr;
 };
 

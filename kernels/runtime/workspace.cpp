@@ -61,7 +61,7 @@ WorkspaceLease make_workspace(int ordinal) {
   return WorkspaceLease(new Workspace(DeviceTraits(ordinal)));
 }
 
-// Null if none is idle.
+// The last that came back, whose memory suits a repeated fit. Null if none is idle.
 WorkspaceLease take_from_shelf(int ordinal) {
   const std::scoped_lock lock(shelf().mutex);
   std::vector<Workspace*>& idle = shelf().idle;
@@ -101,9 +101,11 @@ WorkspaceLease lease_workspace(const GpuChoice& choice) {
 }
 
 void ReturnWorkspace::operator()(Workspace* workspace) const {
-  workspace->blas.settle();  // no thread of ours may be in CUDA when the process exits
+  // No thread of ours may be in CUDA when the process exits.
+  workspace->blas.settle();
+  workspace->cusolver.settle();
   const std::scoped_lock lock(shelf().mutex);
-  shelf().idle.push_back(workspace);
+  shelf().idle.insert(shelf().idle.begin(), workspace);
 }
 
 }  // namespace lrgpu::gpu

@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "host/train/train.h"
 
 namespace lrgpu::test {
 namespace {
+
+constexpr std::array kArithmetics{Arithmetic::float32, Arithmetic::float64};
 
 class Random {
  public:
@@ -52,23 +55,54 @@ void expect_same_surveys(Backend& actual, Backend& expected) {
   EXPECT_EQ(columns.signs, wanted.signs);
 
   const std::vector<double> theta = random_theta(expected.shape());
-  const LeadRange lead = actual.lead_range(theta), expected_lead = expected.lead_range(theta);
-  EXPECT_TRUE(close({{lead.least, lead.most}}, {{expected_lead.least, expected_lead.most}}, 1e-12));
+  for (const Leads leads : {Leads::absolute, Leads::relative}) {
+    const LeadRange own = actual.lead_range(theta.data(), leads),
+                    right = expected.lead_range(theta.data(), leads);
+    EXPECT_TRUE(close({{own.least, own.most}}, {{right.least, right.most}}, 1e-12));
+  }
 }
 
-void expect_same_curvature(Backend& actual, Backend& expected) {
+// The reference takes the square of a Gram matrix's side for each row.
+std::int64_t affordable_side(const Shape& shape, double matrices) {
+  return std::llround(std::sqrt(3e7 / matrices / (shape.rows + 20.0)));
+}
+
+void expect_same_products(Backend& actual, Backend& expected) {
   const Shape shape = expected.shape();
-  const std::vector<double> theta = random_theta(shape), centre = random_centre(shape);
-  const Point point{theta, shape.has_folds ? 2 : kNoFold};
-  EXPECT_TRUE(
-      close(actual.gram_diagonal(point, centre), expected.gram_diagonal(point, centre), 1e-4));
-  if (shape.columns > 600) return;
-  std::vector<ClassPair> pairs{{0, 0}};
-  if (shape.classes > 2) pairs.insert(pairs.end(), {{2, 2}, {1, 2}});
-  const std::vector<double> gram = expected.gram(point, pairs, centre, Arithmetic::float64);
-  for (const Arithmetic arithmetic : {Arithmetic::float32, Arithmetic::float64}) {
-    EXPECT_TRUE(close(actual.gram(point, pairs, centre, arithmetic), gram,
-                      tolerance(shape.element, arithmetic)));
+  const std::vector<double> theta = random_theta(shape);
+  // Vectors may have any size. With no theta, enough of them make a CPU pack its tiles.
+  const int lines = shape.entries < 100'000 ? 21 : 3;
+  for (const auto& [point, vectors] :
+       {std::pair{Point{theta.data(), shape.has_folds ? 2 : kNoFold},
+                  random_values(2 * shape.parameters(), 1e6)},
+        {Point{}, random_values(lines * (shape.columns + 1), 1e-6)}}) {
+    const auto wanted = hessian_products(expected, point, vectors, Arithmetic::float64);
+    for (const Arithmetic arithmetic : kArithmetics) {
+      EXPECT_TRUE(close(hessian_products(actual, point, vectors, arithmetic), wanted,
+                        tolerance(shape.element, arithmetic)));
+    }
+  }
+}
+
+void expect_same_dual_moves(Backend& actual, Backend& expected) {
+  const Shape shape = expected.shape();
+  const std::vector<double> theta = random_theta(shape), anchor = random_theta(shape, 4);
+  // A short step from theta itself, and one from elsewhere that clips rows.
+  for (const bool apart : {false, true}) {
+    std::vector<double> step = random_theta(shape, 5), wanted(step.size()), out = wanted;
+    for (double& value : step) value *= apart ? 0.1 : 1e-4;
+    const DualMove move{theta.data(),
+                        {(apart ? anchor : theta).data(), shape.has_folds ? 0 : kNoFold},
+                        step.data(),
+                        apart ? 3.0 : 1.0};
+    const DualSums right = expected.dual_move(move, Arithmetic::float64, wanted.data());
+    for (const Arithmetic arithmetic : kArithmetics) {
+      const double relative = tolerance(shape.element, arithmetic);
+      const DualSums own = actual.dual_move(move, arithmetic, out.data());
+      EXPECT_TRUE(close(out, wanted, relative));
+      EXPECT_TRUE(close({&own.chi_square, 1}, {&right.chi_square, 1}, relative));
+      EXPECT_NEAR(own.clipped_rows, right.clipped_rows, relative * right.clipped_rows);
+    }
   }
 }
 
@@ -130,7 +164,10 @@ std::vector<double> random_centre(const Shape& shape) {
 SampleRule quarter_rule(const Shape& shape) {
   SampleRule rule{random_centre(shape),
                   random_values(shape.columns, 0.6 / std::sqrt(shape.columns)),
-                  std::vector(shape.classes, 0.1), 7, 1000};
+                  std::vector(shape.classes, 0.1),
+                  0.15,
+                  7,
+                  1000};
   rule.class_chance[1] = 0.3;
   return rule;
 }
@@ -150,6 +187,12 @@ std::vector<Case> varied_cases() {
   cases.push_back({40, 0});
   cases.push_back({40, 0, 3});
   cases.push_back({500, 9, 19, Element::float32, 1, true});
+  // From 20 lines on a CPU packs dense tiles, and its threads divide many outputs of sparse rows.
+  cases.push_back({450, 45, 23, Element::float32, 1, true});
+  cases.push_back({130, 7, 20, Element::float64});
+  cases.push_back({250, 900, 21, Element::float32, 0.01, true});
+  cases.push_back({700, 50, 40, Element::float64, 0.02});
+  cases.push_back({25, 771, 2});
   cases.push_back({150, 257, 2, Element::float32, 1, true});
   cases.push_back({90, 530, 3, Element::float64, 0.3});
   cases.push_back({300, 40'000, 2, Element::float32, 0.002, true});
@@ -190,22 +233,98 @@ std::vector<double> evaluate(Backend& backend, std::span<const double> theta, Ar
   return sums;
 }
 
+std::vector<double> moments(Backend& backend, const Point& point, Arithmetic arithmetic) {
+  std::vector<double> out(2 * point.outputs(backend.shape()) * (backend.features() + 1), NAN);
+  backend.moments(point, arithmetic, out.data());
+  return out;
+}
+
+std::vector<double> gram(Backend& backend, const GramRequest& request) {
+  std::vector<double> out(request.size(backend.shape()), NAN);
+  backend.gram(request, out.data());
+  return out;
+}
+
+std::vector<double> hessian_products(Backend& backend, const Point& point,
+                                     std::span<const double> vectors, Arithmetic arithmetic) {
+  const Shape shape = backend.shape();
+  std::vector<double> out(vectors.size(), NAN);
+  backend.hessian_products(point, vectors.data(),
+                           vectors.size() / (shape.columns + 1) / point.outputs(shape), arithmetic,
+                           out.data());
+  return out;
+}
+
+std::vector<std::int64_t> some_columns(std::int64_t columns, std::int64_t most) {
+  std::vector<std::int64_t> chosen(std::clamp<std::int64_t>(most, 0, columns));
+  for (std::int64_t at = 0; at < std::ssize(chosen); ++at) {
+    chosen[at] = at * columns / std::ssize(chosen);
+  }
+  return chosen;
+}
+
+void expect_same_evaluation(std::span<const double> actual, std::span<const double> expected,
+                            double relative, double tied_weight) {
+  ASSERT_EQ(actual.size(), expected.size());
+  const std::size_t size = expected.size() - kScores;
+  EXPECT_TRUE(close(actual.first(size), expected.first(size), relative));
+  for (int slot = 0; slot < kScores; ++slot) {
+    const double slack = slot == kTrainedErrors || slot == kHeldErrors ? tied_weight : 0;
+    EXPECT_NEAR(actual[size + slot], expected[size + slot],
+                relative * expected[size + slot] + slack);
+  }
+}
+
+void expect_same_second_moments(Backend& actual, Backend& expected, double least_tolerance) {
+  const Shape shape = expected.shape();
+  const std::int64_t features = expected.features(), outputs = shape.outputs();
+  ASSERT_EQ(actual.features(), features);
+  const auto allowed = [&](Arithmetic arithmetic) {
+    return std::max(tolerance(shape.element, arithmetic), least_tolerance);
+  };
+  const std::vector<double> theta = random_theta(shape);
+  const Point at_theta{theta.data(), shape.has_folds ? 2 : kNoFold};
+  for (const Point& point : {at_theta, Point{}}) {
+    const std::vector<double> wanted = moments(expected, point, Arithmetic::float64);
+    for (const Arithmetic arithmetic : kArithmetics) {
+      EXPECT_TRUE(close(moments(actual, point, arithmetic), wanted, allowed(arithmetic)));
+    }
+  }
+
+  struct Form {
+    Point point;
+    bool coupled;
+    std::int64_t columns;
+  };
+  for (const Form& form :
+       {Form{at_theta, false, affordable_side(shape, outputs) - 1},
+        {at_theta, true, std::min(affordable_side(shape, outputs * outputs) - 1, features / 2)},
+        {{}, false, std::min<std::int64_t>(features / 3, 3)}}) {
+    const std::vector<std::int64_t> columns = some_columns(features, form.columns);
+    SCOPED_TRACE(
+        fmt::format("Gram matrix of {} columns, coupled: {}", columns.size(), form.coupled));
+    std::vector<double> centre = random_centre({.columns = std::ssize(columns)});
+    for (std::size_t at = 0; at < centre.size() && shape.sparse; ++at)
+      centre[at] *= at % 5 == 0 ? 1 : 0;
+    GramRequest request{form.point, columns, centre, Arithmetic::float64, form.coupled};
+    const std::vector<double> wanted = gram(expected, request);
+    for (const Arithmetic arithmetic : kArithmetics) {
+      request.arithmetic = arithmetic;
+      EXPECT_TRUE(close(gram(actual, request), wanted, allowed(arithmetic)));
+    }
+  }
+}
+
 void expect_same_pass(Backend& actual, Backend& expected) {
   const Shape shape = expected.shape();
   const std::vector<double> theta = random_theta(shape);
   const int held_out = shape.has_folds ? 1 : kNoFold;
   const std::vector<double> wanted = evaluate(expected, theta, Arithmetic::float64, held_out);
-  for (const Arithmetic arithmetic : {Arithmetic::float32, Arithmetic::float64}) {
-    const std::vector<double> sums = evaluate(actual, theta, arithmetic, held_out);
+  for (const Arithmetic arithmetic : kArithmetics) {
     const double relative = tolerance(shape.element, arithmetic);
-    EXPECT_TRUE(close(std::span(sums).first(theta.size()), std::span(wanted).first(theta.size()),
-                      relative));
-    for (const std::size_t loss : {theta.size(), theta.size() + 2}) {
-      EXPECT_NEAR(sums[loss], wanted[loss], relative * wanted[loss]);
-      // Among very many rows, float32 may put one that is nearly a tie on the other side.
-      const double slack = relative > 1e-9 && shape.rows > 20'000 ? 6 : 0;
-      EXPECT_NEAR(sums[loss + 1], wanted[loss + 1], relative * wanted[loss + 1] + slack);
-    }
+    // Among very many rows, float32 may put one that is nearly a tie on the other side.
+    expect_same_evaluation(evaluate(actual, theta, arithmetic, held_out), wanted, relative,
+                           relative > 1e-9 && shape.rows > 20'000 ? 6 : 0);
   }
 }
 
@@ -214,7 +333,9 @@ void expect_same_sums(Backend& actual, Backend& expected) {
   EXPECT_EQ(actual.shape().entries, expected.shape().entries);
   expect_same_pass(actual, expected);
   expect_same_surveys(actual, expected);
-  expect_same_curvature(actual, expected);
+  expect_same_second_moments(actual, expected);
+  expect_same_products(actual, expected);
+  expect_same_dual_moves(actual, expected);
 }
 
 Loaded::Loaded(const Resources& resources, const RowSource& source)

@@ -45,6 +45,20 @@ testing::AssertionResult close(std::span<const double> actual, std::span<const d
 std::vector<double> evaluate(Backend& backend, std::span<const double> theta, Arithmetic arithmetic,
                              int held_out = kNoFold);
 
+// The other sums, on the host.
+std::vector<double> moments(Backend& backend, const Point& point, Arithmetic arithmetic);
+std::vector<double> gram(Backend& backend, const GramRequest& request);
+std::vector<double> hessian_products(Backend& backend, const Point& point,
+                                     std::span<const double> vectors, Arithmetic arithmetic);
+// At most `most` columns, evenly spaced.
+std::vector<std::int64_t> some_columns(std::int64_t columns, std::int64_t most);
+
+// Checks what evaluate() returns: the gradient, and each score on its own scale. Rows that are
+// nearly ties may change the errors by `tied_weight`.
+void expect_same_evaluation(std::span<const double> actual, std::span<const double> expected,
+                            double relative, double tied_weight = 0);
+// Checks moments() and gram(), which is all that a projection has.
+void expect_same_second_moments(Backend& actual, Backend& expected, double least_tolerance = 0);
 // Checks the loss and the gradient in both arithmetics.
 void expect_same_pass(Backend& actual, Backend& expected);
 // Checks every sum that a back end returns.

@@ -20,6 +20,12 @@ std::vector<TestDevice> every_device() {
   return devices;
 }
 
+std::vector<TestDevice> fast_devices() {
+  std::vector<TestDevice> devices = every_device();
+  std::erase_if(devices, [](const TestDevice& one) { return one.device == Device::reference; });
+  return devices;
+}
+
 void OnDevice::SetUp() {
   if (!on_gpu()) return;
   try {

@@ -26,6 +26,8 @@ inline void PrintTo(const TestDevice& device, std::ostream* out) { *out << devic
 // emulation, emulated_single_pass and emulated_cublas.
 std::vector<TestDevice> every_device();
 std::vector<TestDevice> gpu_devices();
+// All but the reference, for tests that compare with it.
+std::vector<TestDevice> fast_devices();
 
 // Whether Device::gpu is the CPU in disguise, which is about 100 times slower than Device::cpu.
 bool gpu_is_emulated();

@@ -1,6 +1,22 @@
 // LRGPU_WITHOUT=avx512 or avx2 runs the suite on the code that an older CPU would get.
+#include "host/cpu/simd_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tests/backend/instruction_sets.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace lrgpu::test::HWY_NAMESPACE {
+
+// It is dispatched as the library's loops are.
+int64_t running_target() { return HWY_TARGET; }
+
+}  // namespace lrgpu::test::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <cstdlib>
 #include <string_view>
@@ -8,16 +24,25 @@
 namespace lrgpu::test {
 namespace {
 
+HWY_EXPORT(running_target);
+
 class InstructionSets final : public testing::Environment {
   void SetUp() override {
     const char* without = std::getenv("LRGPU_WITHOUT");
     if (without == nullptr) return;
     // Highway gives better targets lower bits.
-    const auto worst_unwanted = std::string_view(without) == "avx2" ? HWY_AVX2 : HWY_AVX3;
-    const auto unwanted = 2 * worst_unwanted - 1;
+    unwanted_ = 2 * (std::string_view(without) == "avx2" ? HWY_AVX2 : HWY_AVX3) - 1;
     // Highway 1.0's dispatch overlooks DisableTargets().
-    hwy::GetChosenTarget().Update(hwy::SupportedTargets() & ~unwanted);
+    hwy::GetChosenTarget().Update(hwy::SupportedTargets() & ~unwanted_);
   }
+
+  // Afterwards, since any call of hwy::SupportedTargets() may undo the choice.
+  void TearDown() override {
+    const int64_t target = HWY_DYNAMIC_DISPATCH(running_target)();
+    EXPECT_EQ(target & unwanted_, 0) << "the tests ran on " << hwy::TargetName(target);
+  }
+
+  int64_t unwanted_ = 0;
 };
 
 [[maybe_unused]] const testing::Environment* const kRegistered =
@@ -25,3 +50,4 @@ class InstructionSets final : public testing::Environment {
 
 }  // namespace
 }  // namespace lrgpu::test
+#endif

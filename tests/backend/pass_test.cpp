@@ -10,6 +10,9 @@
 namespace lrgpu::test {
 namespace {
 
+// Against closed forms and finite differences, so the reference takes these too.
+class PassAlone : public OnDevice {};
+
 class Pass : public OnDevice {
  protected:
   static void expect_like_reference(const RowSource& rows) {
@@ -53,7 +56,7 @@ TEST_P(Pass, MatchesTheReferenceAroundWholeBlocksOfRows) {
   }
 }
 
-TEST_P(Pass, GradientMatchesFiniteDifferences) {
+TEST_P(PassAlone, GradientMatchesFiniteDifferences) {
   for (const Case& c :
        {Case{60, 5, 2, {}, 1, true}, Case{60, 4, 3, Element::float64, 1, true},
         Case{60, 8, 2, Element::float64, 0.4, true}, Case{60, 5, 3, {}, 0.4, true}}) {
@@ -94,29 +97,30 @@ TEST_P(Pass, ServesSeveralModelsAtOnce) {
         const Evaluation& model = models[m];
         sums[m].insert(sums[m].end(), {model.trained.loss, model.trained.errors, model.held.loss,
                                        model.held.errors});
-        EXPECT_TRUE(close(sums[m], evaluate(*reference, thetas[m], Arithmetic::float64, m % 4 - 1),
-                          tolerance(c.element, Arithmetic::float32)));
+        expect_same_evaluation(sums[m],
+                               evaluate(*reference, thetas[m], Arithmetic::float64, m % 4 - 1),
+                               tolerance(c.element, Arithmetic::float32));
       }
     }
   }
 }
 
-TEST_P(Pass, StaysExactAtExtremeMargins) {
+TEST_P(PassAlone, StaysExactAtExtremeMargins) {
   const std::vector<float> x{1, 1, -1, 0};
   const std::vector<std::int32_t> two{1, 0, 0, 0}, three{0, 2, 2, 1};
   const ViewSource binary({MatrixView::dense(x.data(), 4, 1), two.data()});
   const ViewSource softmax({MatrixView::dense(x.data(), 4, 1), three.data(), 3});
   for (const Arithmetic arithmetic : {Arithmetic::float32, Arithmetic::float64}) {
     // The last row is a tie, which goes to class 1 of two and to the first of three.
-    EXPECT_TRUE(close(evaluate(*Loaded(resources(), binary), {{1000, 0}}, arithmetic),
-                      {{1, 1.5, 1000 + std::log(2), 2, 0, 0}}, 1e-7));
-    EXPECT_TRUE(
-        close(evaluate(*Loaded(resources(), softmax), {{1000, 0, 0, 0, -1000, 0}}, arithmetic),
-              {{1, 4.0 / 3, 0, -2.0 / 3, -1, -2.0 / 3, 2000 + std::log(3), 2, 0, 0}}, 1e-7));
+    expect_same_evaluation(evaluate(*Loaded(resources(), binary), {{1000, 0}}, arithmetic),
+                           {{1, 1.5, 1000 + std::log(2), 2, 0, 0}}, 1e-7);
+    expect_same_evaluation(
+        evaluate(*Loaded(resources(), softmax), {{1000, 0, 0, 0, -1000, 0}}, arithmetic),
+        {{1, 4.0 / 3, 0, -2.0 / 3, -1, -2.0 / 3, 2000 + std::log(3), 2, 0, 0}}, 1e-7);
   }
 }
 
-TEST_P(Pass, KeepsTheDigitsOfATinyLoss) {
+TEST_P(PassAlone, KeepsTheDigitsOfATinyLoss) {
   const float x = 1;
   const std::int32_t label = 1;
   const double tiny = std::exp(-40);
@@ -169,7 +173,33 @@ TEST_P(Pass, GivesEachSparseColumnItsOwnDigits) {
   }
 }
 
-TEST_P(Pass, DescentMatchesTheReference) {
+// Proximal gradient steps, written out. Returns each objective, and then theta.
+std::vector<double> descend_plainly(Backend& rows, const DescentPlan& plan,
+                                    std::vector<double> theta, int steps) {
+  const std::size_t last = plan.columns.size();
+  std::vector<double> result;
+  for (int step = 0; step < steps; ++step) {
+    std::vector<double> slope = evaluate(rows, theta, Arithmetic::float64);
+    for (double& sum : slope) sum /= plan.total_weight;
+    double& objective = result.emplace_back(slope[theta.size() + kTrainedLoss]);
+    for (std::size_t first = 0; first < theta.size(); first += last + 1) {
+      double shift = plan.rate * slope[first + last];
+      for (std::size_t j = 0; j < last; ++j) {
+        const auto [centre, scale, l1, l2] = plan.columns[j];
+        const double w = theta[first + j], rate = plan.rate * scale;
+        objective += l2 * w * w / 2 + l1 * std::abs(w);
+        const double moved = w - rate * (slope[first + j] - centre * slope[first + last] + l2 * w);
+        theta[first + j] = std::copysign(std::max(std::abs(moved) - rate * l1, 0.0), moved);
+        shift += centre * (theta[first + j] - w);
+      }
+      if (plan.intercept) theta[first + last] -= shift;
+    }
+  }
+  result.insert(result.end(), theta.begin(), theta.end());
+  return result;
+}
+
+TEST_P(PassAlone, DescentTakesProximalGradientSteps) {
   for (const Case& c : {Case{300, 7}, Case{300, 5, 3, Element::float64, 1, true},
                         Case{100, 3000, 2, {}, 0.01, true}, Case{100, 30, 3, {}, 0.2}}) {
     SCOPED_TRACE(c.name());
@@ -178,52 +208,19 @@ TEST_P(Pass, DescentMatchesTheReference) {
     for (const double centre : random_centre(rows.shape())) {
       plan.columns.push_back({centre / c.columns, 1 + centre, 1e-3, 1e-2});
     }
-    // The objectives of blocks of 1, 5 and 3 steps, then theta.
-    const auto descend = [&](Backend& backend) {
-      std::vector<double> theta = random_theta(rows.shape()), result(9);
-      backend.descend(plan, theta, std::span(result).first(1));
-      backend.descend(plan, theta, std::span(result).subspan(1, 5));
-      backend.descend(plan, theta, std::span(result).last(3));
-      result.insert(result.end(), theta.begin(), theta.end());
-      return result;
-    };
-    EXPECT_TRUE(close(descend(*Loaded(resources(), rows)), descend(*reference_on(rows)),
-                      tolerance(c.element, c.element)));
+    std::vector<double> theta = random_theta(rows.shape()), objectives(9);
+    const std::vector<double> expected = descend_plainly(*reference_on(rows), plan, theta, 9);
+    const Loaded backend(resources(), rows);
+    backend->descend(plan, theta, std::span(objectives).first(1));
+    backend->descend(plan, theta, std::span(objectives).subspan(1, 5));
+    backend->descend(plan, theta, std::span(objectives).last(3));
+    EXPECT_TRUE(close(objectives, std::span(expected).first(9), tolerance(c.element, c.element)));
+    EXPECT_TRUE(close(theta, std::span(expected).subspan(9), tolerance(c.element, c.element)));
   }
 }
 
-TEST_P(Pass, TakesVectorsInItsOwnSpace) {
-  const RowBuffer rows = make_rows({100, 70'000, 2, {}, 0.001});
-  const Loaded backend(resources(), rows);
-  const auto host_space = make_host_space(1);
-  ASSERT_EQ(backend->vectors() != nullptr, on_gpu());
-  VectorSpace& space = on_gpu() ? *backend->vectors() : *host_space;
-  const std::vector<double> theta = random_theta(rows.shape());
-  const std::int64_t size = theta.size();
-  const SpaceVector x = space.zeros(size), y = space.zeros(size);
-  EXPECT_EQ(space.run(size, vector_ops::Dot{x.get(), y.get()}), 0);
-
-  space.copy(x.get(), theta.data(), size);
-  Evaluation model{x.get(), y.get()};
-  backend->evaluate({&model, 1}, Arithmetic::float64);
-  const double dot =
-      space.run(size, vector_ops::Combine{y.get(), 2, x.get(), -1, y.get(), x.get()});
-  std::vector<double> combined(size);
-  space.copy(combined.data(), y.get(), size);
-
-  std::vector<double> expected = evaluate(*reference_on(rows), theta, Arithmetic::float64);
-  EXPECT_NEAR(model.trained.loss, expected[size], 1e-10);
-  expected.resize(size);
-  double expected_dot = 0;
-  for (std::int64_t i = 0; i < size; ++i) {
-    expected[i] = 2 * theta[i] - expected[i];
-    expected_dot += expected[i] * theta[i];
-  }
-  EXPECT_TRUE(close(combined, expected, 1e-12));
-  EXPECT_NEAR(dot / expected_dot, 1, 1e-12);
-}
-
-LRGPU_ON_EVERY_DEVICE(Pass);
+LRGPU_ON_DEVICES(Pass, fast_devices());
+LRGPU_ON_EVERY_DEVICE(PassAlone);
 
 }  // namespace
 }  // namespace lrgpu::test

@@ -22,6 +22,8 @@ void launch(cudaStream_t stream, const void* kernel, int blocks, int threads, in
             std::function<void()> thread);
 // Queues what a call of cuBLAS, cuSOLVER or Thrust does.
 cudaError_t call_library(cudaStream_t stream, std::function<void()> work);
+// Counts a product of a tile of rows with itself.
+void count_gram_product(bool float64);
 
 // Aborts, for a misuse whose effect on a GPU is undefined.
 [[noreturn]] void fail(const char* fault);
@@ -47,11 +49,13 @@ struct CallCounts {
   std::int64_t library_calls = 0;
   std::int64_t waits = 0;
   std::int64_t bytes_to_host = 0;  // by copies; kernels also write a few words to pinned memory
+  std::int64_t float32_grams = 0, float64_grams = 0;
 
   CallCounts operator-(const CallCounts& before) const {
-    return {allocations - before.allocations, launches - before.launches,
+    return {allocations - before.allocations,     launches - before.launches,
             library_calls - before.library_calls, waits - before.waits,
-            bytes_to_host - before.bytes_to_host};
+            bytes_to_host - before.bytes_to_host, float32_grams - before.float32_grams,
+            float64_grams - before.float64_grams};
   }
 };
 CallCounts call_counts();
@@ -64,6 +68,7 @@ struct Defects {
   bool wrong_gemv = false;        // not transposed: the cuBLAS pass's gradient
   bool wrong_atomic_add = false;  // of 64 bits: the sparse pass's gradient
   bool no_cublas = false;         // it cannot be loaded, unless it already is
+  bool no_cusolver = false;       // likewise
 };
 inline Defects defects;
 

@@ -141,6 +141,18 @@ TEST_F(Fallback, WithoutCublasOnlyWhatNeedsItLeavesTheGpu) {
   EXPECT_EXIT(in_new_process(), testing::ExitedWithCode(0), "cuBLAS cannot be loaded: libcublas");
 }
 
+TEST_F(Fallback, WithoutCusolverTheHostFactors) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto in_new_process = [] {
+    defects.no_cusolver = true;
+    const RowBuffer rows = make_rows({100, 300});
+    const bool on_host = Loaded({Device::gpu}, rows)->vectors() == nullptr;
+    std::_Exit(
+        on_host && train(rows, options(Device::gpu)).summary.status == Status::converged ? 0 : 1);
+  };
+  EXPECT_EXIT(in_new_process(), testing::ExitedWithCode(0), "");
+}
+
 TEST_F(Fallback, ACallersOwnErrorIsNotBlamedOnTheFit) {
   const RowBuffer rows = make_rows({300, 10});
   const gpu::DeviceScope scope(0);

@@ -5,10 +5,13 @@
 #include <cusolverDn.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <string_view>
+#include <vector>
 
 #include "kernels/gpu.h"
 #include "kernels/runtime/library.h"
@@ -27,8 +30,6 @@ struct cusolverDnParams {};
 // OpenBLAS has LAPACK, but no header for it. Fortran takes the lengths of strings last.
 extern "C" {
 void dpotrf_(const char* triangle, const int* n, double* a, const int* lda, int* info, size_t);
-void dsyev_(const char* job, const char* triangle, const int* n, double* a, const int* lda,
-            double* values, double* work, const int* work_size, int* info, size_t, size_t);
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -104,6 +105,13 @@ CBLAS_UPLO to_cblas(cublasFillMode_t triangle) {
 
 bool holds(int64_t leading, int64_t rows) { return rows >= 0 && leading >= std::max(rows, 1L); }
 
+void require_on_device(std::initializer_list<const void*> arrays) {
+  for (const void* array : arrays) {
+    require(describe_pointer(array).type == cudaMemoryTypeDevice,
+            "a library was given host memory");
+  }
+}
+
 cublasStatus_t run(cublasHandle_t handle, bool valid, std::function<void()> work) {
   require(handle->has_workspace, "cuBLAS has no workspace");
   if (!valid) return CUBLAS_STATUS_INVALID_VALUE;
@@ -116,51 +124,93 @@ template <class Real, auto Cblas>
 cublasStatus_t gemv(cublasHandle_t handle, cublasOperation_t op, int64_t m, int64_t n,
                     const Real* alpha, const Real* a, int64_t lda, const Real* x, int64_t incx,
                     const Real* beta, Real* y, int64_t incy) {
+  require_on_device({a, x, y});
   const Real error = defects.wrong_gemv && op == CUBLAS_OP_N ? 1.01 : 1;
   return run(handle, n >= 0 && holds(lda, m), [=, alpha = *alpha * error, beta = *beta] {
     Cblas(CblasColMajor, to_cblas(op), m, n, alpha, a, lda, x, incx, beta, y, incy);
   });
 }
 
-template <class Real, auto Cblas>
+// A packed copy of a matrix, with the 10 bits of fraction that TF32 keeps.
+std::vector<float> to_tf32(const float* values, int64_t rows, int64_t columns, int64_t leading) {
+  std::vector<float> rounded(rows * columns);
+  for (int64_t at = 0; at < rows * columns; ++at) {
+    const auto bits = std::bit_cast<std::uint32_t>(values[at / rows * leading + at % rows]);
+    rounded[at] = std::bit_cast<float>((bits + 0x1000) & ~0x1fffU);
+  }
+  return rounded;
+}
+
 cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
-                    int64_t m, int64_t n, int64_t k, const Real* alpha, const Real* a, int64_t lda,
-                    long long step_a, const Real* b, int64_t ldb, long long step_b,
-                    const Real* beta, Real* c, int64_t ldc, long long step_c, int64_t batch) {
-  const bool valid = std::min(n, k) >= 0 && holds(lda, op_a == CUBLAS_OP_N ? m : k) &&
-                     holds(ldb, op_b == CUBLAS_OP_N ? k : n) && holds(ldc, m);
-  return run(handle, valid, [=, alpha = *alpha, beta = *beta] {
+                    int64_t m, int64_t n, int64_t k, const void* alpha, const void* a,
+                    cudaDataType type, int64_t lda, long long step_a, const void* b,
+                    cudaDataType type_b, int64_t ldb, long long step_b, const void* beta, void* c,
+                    cudaDataType type_c, int64_t ldc, long long step_c, int64_t batch,
+                    cublasComputeType_t arithmetic, cublasGemmAlgo_t /*algorithm*/) {
+  const bool wide = arithmetic == CUBLAS_COMPUTE_64F;
+  require(type == (wide ? CUDA_R_64F : CUDA_R_32F) && type_b == type && type_c == type,
+          "this use of GEMM has no stand-in");
+  require_on_device({a, b, c});
+  if (a == b && op_b == CUBLAS_OP_T) count_gram_product(wide);
+  const int64_t rows_a = op_a == CUBLAS_OP_N ? m : k, rows_b = op_b == CUBLAS_OP_N ? k : n;
+  const bool valid =
+      std::min(n, k) > 0 && holds(lda, rows_a) && holds(ldb, rows_b) && holds(ldc, m);
+  const auto read = [&](const void* scalar) -> double {
+    return wide ? *static_cast<const double*>(scalar) : *static_cast<const float*>(scalar);
+  };
+  return run(handle, valid, [=, alpha = read(alpha), beta = read(beta)] {
     for (int64_t i = 0; i < batch; ++i) {
-      Cblas(CblasColMajor, to_cblas(op_a), to_cblas(op_b), m, n, k, alpha, a + i * step_a, lda,
-            b + i * step_b, ldb, beta, c + i * step_c, ldc);
+      const auto multiply = [&]<class Real>(auto cblas, const Real* x, int64_t ldx, const Real* y,
+                                            int64_t ldy) {
+        cblas(CblasColMajor, to_cblas(op_a), to_cblas(op_b), m, n, k, alpha, x, ldx, y, ldy, beta,
+              static_cast<Real*>(c) + i * step_c, ldc);
+      };
+      if (wide) {
+        multiply(cblas_dgemm, static_cast<const double*>(a) + i * step_a, lda,
+                 static_cast<const double*>(b) + i * step_b, ldb);
+        continue;
+      }
+      const float* x = static_cast<const float*>(a) + i * step_a;
+      const float* y = static_cast<const float*>(b) + i * step_b;
+      if (arithmetic == CUBLAS_COMPUTE_32F_FAST_TF32) {
+        multiply(cblas_sgemm, to_tf32(x, rows_a, m * k / rows_a, lda).data(), rows_a,
+                 to_tf32(y, rows_b, n * k / rows_b, ldb).data(), rows_b);
+      } else {
+        multiply(cblas_sgemm, x, lda, y, ldb);
+      }
     }
   });
 }
 
-template <class Real, auto Cblas>
-cublasStatus_t syrk(cublasHandle_t handle, cublasFillMode_t triangle, cublasOperation_t op,
-                    int64_t n, int64_t k, const Real* alpha, const Real* a, int64_t lda,
-                    const Real* beta, Real* c, int64_t ldc) {
-  const bool valid = k >= 0 && holds(lda, op == CUBLAS_OP_N ? n : k) && holds(ldc, n);
-  return run(handle, valid, [=, alpha = *alpha, beta = *beta] {
-    Cblas(CblasColMajor, to_cblas(triangle), to_cblas(op), n, k, alpha, a, lda, beta, c, ldc);
+cublasStatus_t trsm(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t triangle,
+                    cublasOperation_t op, cublasDiagType_t diagonal, int64_t m, int64_t n,
+                    const double* alpha, const double* a, int64_t lda, double* b, int64_t ldb) {
+  require(side == CUBLAS_SIDE_LEFT && diagonal == CUBLAS_DIAG_NON_UNIT,
+          "this use of TRSM has no stand-in");
+  require_on_device({a, b});
+  return run(handle, n >= 0 && holds(lda, m) && holds(ldb, m), [=, alpha = *alpha] {
+    cblas_dtrsm(CblasColMajor, CblasLeft, to_cblas(triangle), to_cblas(op), CblasNonUnit, m, n,
+                alpha, a, lda, b, ldb);
   });
 }
 
-template <class Real, auto Cblas>
-cublasStatus_t trsm(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t triangle,
-                    cublasOperation_t op, cublasDiagType_t diagonal, int64_t m, int64_t n,
-                    const Real* alpha, const Real* a, int64_t lda, Real* b, int64_t ldb) {
-  const bool left = side == CUBLAS_SIDE_LEFT;
-  return run(handle, n >= 0 && holds(lda, left ? m : n) && holds(ldb, m), [=, alpha = *alpha] {
-    Cblas(CblasColMajor, left ? CblasLeft : CblasRight, to_cblas(triangle), to_cblas(op),
-          diagonal == CUBLAS_DIAG_UNIT ? CblasUnit : CblasNonUnit, m, n, alpha, a, lda, b, ldb);
+cublasStatus_t batched_trsm(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t triangle,
+                            cublasOperation_t op, cublasDiagType_t diagonal, int64_t m, int64_t n,
+                            const double* alpha, const double* const* a, int64_t lda,
+                            double* const* b, int64_t ldb, int64_t batch) {
+  require(side == CUBLAS_SIDE_LEFT && diagonal == CUBLAS_DIAG_NON_UNIT,
+          "this use of TRSM has no stand-in");
+  require_on_device({a, b});
+  return run(handle, n >= 0 && holds(lda, m) && holds(ldb, m), [=, alpha = *alpha] {
+    for (int64_t i = 0; i < batch; ++i) {
+      cblas_dtrsm(CblasColMajor, CblasLeft, to_cblas(triangle), to_cblas(op), CblasNonUnit, m, n,
+                  alpha, a[i], lda, b[i], ldb);
+    }
   });
 }
 
 // cuSOLVER, for float64 and the lower triangle.
 
-constexpr size_t kHostWorkspaceBytes = 64;
 size_t workspace_bytes(int64_t n) { return 3 * (n + 1) * sizeof(double); }
 
 cusolverStatus_t run(cusolverDnHandle_t handle, std::initializer_list<cudaDataType> types,
@@ -169,9 +219,7 @@ cusolverStatus_t run(cusolverDnHandle_t handle, std::initializer_list<cudaDataTy
   require(std::ranges::count(types, CUDA_R_64F) == std::ssize(types) &&
               triangle == CUBLAS_FILL_MODE_LOWER,
           "this use of cuSOLVER has no stand-in");
-  for (const void* array : on_device) {
-    require(describe_pointer(array).type == cudaMemoryTypeDevice, "cuSOLVER was given host memory");
-  }
+  require_on_device(on_device);
   if (!valid) return CUSOLVER_STATUS_INVALID_VALUE;
   return call_library(handle->stream, std::move(work)) == cudaSuccess
              ? CUSOLVER_STATUS_SUCCESS
@@ -198,31 +246,15 @@ cusolverStatus_t potrf(cusolverDnHandle_t handle, cusolverDnParams_t /*parameter
              });
 }
 
-cusolverStatus_t syevd_bytes(cusolverDnHandle_t /*handle*/, cusolverDnParams_t /*parameters*/,
-                             cusolverEigMode_t /*job*/, cublasFillMode_t /*triangle*/, int64_t n,
-                             cudaDataType /*type*/, const void* /*a*/, int64_t /*lda*/,
-                             cudaDataType /*value_type*/, const void* /*values*/,
-                             cudaDataType /*arithmetic*/, size_t* on_device, size_t* on_host) {
-  *on_device = workspace_bytes(n);
-  *on_host = kHostWorkspaceBytes;
-  return CUSOLVER_STATUS_SUCCESS;
-}
-
-cusolverStatus_t syevd(cusolverDnHandle_t handle, cusolverDnParams_t /*parameters*/,
-                       cusolverEigMode_t job, cublasFillMode_t triangle, int64_t n,
-                       cudaDataType type, void* a, int64_t lda, cudaDataType value_type,
-                       void* values, cudaDataType arithmetic, void* workspace, size_t bytes,
-                       void* host_workspace, size_t host_bytes, int* info) {
-  const bool valid =
-      holds(lda, n) && bytes >= workspace_bytes(n) && host_bytes >= kHostWorkspaceBytes;
-  return run(handle, {type, value_type, arithmetic}, triangle, {a, values, workspace, info}, valid,
-             [=] {
-               std::fill_n(static_cast<char*>(host_workspace), host_bytes, 0);
-               const int side = n, leading = lda, size = bytes / sizeof(double);
-               dsyev_(job == CUSOLVER_EIG_MODE_VECTOR ? "V" : "N", "L", &side,
-                      static_cast<double*>(a), &leading, static_cast<double*>(values),
-                      static_cast<double*>(workspace), &size, info, 1, 1);
-             });
+// The real one uses the other triangle as its workspace.
+cusolverStatus_t batched_potrf(cusolverDnHandle_t handle, cublasFillMode_t triangle, int n,
+                               double** a, int lda, int* info, int batch) {
+  return run(handle, {}, triangle, {a, info}, holds(lda, n) && batch > 0, [=] {
+    for (int i = 0; i < batch; ++i) {
+      dpotrf_("L", &n, a[i], &lda, info + i, 1);
+      for (int64_t j = 0; j < n; ++j) std::fill_n(a[i] + j * lda, j, NAN);
+    }
+  });
 }
 
 // The cast checks a stand-in against the declaration in NVIDIA's header.
@@ -234,8 +266,9 @@ cusolverStatus_t syevd(cusolverDnHandle_t handle, cusolverDnParams_t /*parameter
 
 void* lrgpu::gpu::find_symbol(const Library& library, const char* name) {
   using namespace emulation;
-  if (defects.no_cublas && library.name == "cuBLAS") {
-    open_library({library.name, "libcublas.so.0", library.folder});
+  if (library.name == "cuBLAS" ? defects.no_cublas
+                               : library.name == "cuSOLVER" && defects.no_cusolver) {
+    open_library({library.name, "lib" + library.folder + ".so.0", library.folder});
   }
   const std::map<std::string_view, void*> symbols{
       LRGPU_STAND_IN(cuCtxGetCurrent, get_context),
@@ -248,18 +281,14 @@ void* lrgpu::gpu::find_symbol(const Library& library, const char* name) {
       LRGPU_STAND_IN(cublasGetStatusString, describe),
       LRGPU_STAND_IN(cublasSgemv_v2_64, gemv<float, cblas_sgemv>),
       LRGPU_STAND_IN(cublasDgemv_v2_64, gemv<double, cblas_dgemv>),
-      LRGPU_STAND_IN(cublasSgemmStridedBatched_64, gemm<float, cblas_sgemm>),
-      LRGPU_STAND_IN(cublasDgemmStridedBatched_64, gemm<double, cblas_dgemm>),
-      LRGPU_STAND_IN(cublasSsyrk_v2_64, syrk<float, cblas_ssyrk>),
-      LRGPU_STAND_IN(cublasDsyrk_v2_64, syrk<double, cblas_dsyrk>),
-      LRGPU_STAND_IN(cublasStrsm_v2_64, trsm<float, cblas_strsm>),
-      LRGPU_STAND_IN(cublasDtrsm_v2_64, trsm<double, cblas_dtrsm>),
+      LRGPU_STAND_IN(cublasGemmStridedBatchedEx_64, gemm),
+      LRGPU_STAND_IN(cublasDtrsm_v2_64, trsm),
+      LRGPU_STAND_IN(cublasDtrsmBatched_64, batched_trsm),
       LRGPU_STAND_IN(cusolverDnCreate, create),
       LRGPU_STAND_IN(cusolverDnCreateParams, create),
       LRGPU_STAND_IN(cusolverDnSetStream, set_stream),
       LRGPU_STAND_IN(cusolverDnXpotrf_bufferSize, potrf_bytes),
       LRGPU_STAND_IN(cusolverDnXpotrf, potrf),
-      LRGPU_STAND_IN(cusolverDnXsyevd_bufferSize, syevd_bytes),
-      LRGPU_STAND_IN(cusolverDnXsyevd, syevd)};
+      LRGPU_STAND_IN(cusolverDnDpotrfBatched, batched_potrf)};
   return symbols.at(name);
 }

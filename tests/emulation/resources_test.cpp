@@ -1,8 +1,10 @@
 // What the emulation can count and a GPU cannot: memory, calls, and the device that is current.
 #include <array>
 #include <future>
+#include <numeric>
 
 #include "host/synthetic/synthetic.h"
+#include "host/train/placement.h"
 #include "host/train/train.h"
 #include "kernels/runtime/workspace.h"
 #include "tests/backend/cases.h"
@@ -34,12 +36,15 @@ class Counted : public OnDevice {
     const std::vector<double> theta = random_theta(shape), centre = random_centre(shape);
     SampleRule rule = quarter_rule(shape);
     rule.scale.assign(shape.columns, 0);
+    rule.least_chance = 0;
     rule.class_chance.assign(shape.classes, 1.0 / 16);
     const auto sample = backend.sample(rule);
     sample->column_sums(centre);
     evaluate(*sample, theta, Arithmetic::float64);
-    sample->gram_diagonal({theta}, centre);
-    if (!shape.sparse) sample->gram({theta}, {{ClassPair{}}}, centre, Arithmetic::float64);
+    moments(*sample, {theta.data()}, Arithmetic::float64);
+    hessian_products(*sample, {theta.data()}, theta, Arithmetic::float32);
+    const std::vector<std::int64_t> columns = some_columns(shape.columns, shape.sparse ? 10 : 100);
+    gram(*sample, {{theta.data()}, columns, std::span(centre).first(columns.size())});
     evaluate(backend, theta, Arithmetic::float32);
   }
 };
@@ -132,26 +137,82 @@ TEST_P(Counted, APassWaitsOnceAndDescentNotBetweenSteps) {
 }
 
 // A warm fit of rows that are on the device already, as from Python's GPU arrays.
-TEST_P(Counted, AWholeFitKeepsToItsBudget) {
-  RowBuffer rows;
-  rows.assign(*make_synthetic({"independent", 100'000, 100}), {0, 100'000}, 1);
-  DeviceCopies copies;
-  const DataView view = copies.of(rows);
-  Options options{.resources = resources(), .c = 1};
-  options.resources.stream = copies.stream();
-  options.iterations = 1;
-  train(view, options);
-  options.iterations.reset();
-  const emulation::CallCounts before = emulation::call_counts();
-  const Summary summary = train(view, options).summary;
-  const emulation::CallCounts used = emulation::call_counts() - before;
+struct CountedFit {
+  CountedFit(const Resources& resources, const SyntheticSpec& spec,
+             std::optional<int> iterations = {}) {
+    RowBuffer rows;
+    rows.assign(*make_synthetic(spec), {0, spec.rows}, 1);
+    DeviceCopies copies;
+    const DataView view = copies.of(rows);
+    Options options{.resources = resources, .c = 1};
+    options.resources.stream = copies.stream();
+    const ViewSource source(view);
+    Placement(source, options).rows.reset();  // this runs the self-check
+    options.iterations = iterations;
+    const emulation::CallCounts before = emulation::call_counts();
+    summary = train(view, options).summary;
+    used = emulation::call_counts() - before;
+  }
+
+  Summary summary;
+  emulation::CallCounts used;
+};
+
+// These depend little on the pipeline, so they run on one.
+TEST(Budget, AFitOfAHundredColumnsWaitsLittle) {
+  const auto [summary, used] = CountedFit({Device::gpu}, {"independent", 100'000, 100});
   EXPECT_EQ(summary.status, Status::converged);
-  const bool cublas = GetParam().kernel == Kernel::cublas;
-  // Room for one more evaluation, which rounding may decide.
-  EXPECT_LE(used.waits, 35);
-  EXPECT_LE(used.launches, cublas ? 152 : 85);
-  EXPECT_LE(used.library_calls, cublas ? 61 : 16);
-  EXPECT_LE(used.bytes_to_host, 430'000);  // five Gram matrices, and the gradients
+  EXPECT_LE(used.waits, 25);
+  EXPECT_LE(used.launches, 115);
+  EXPECT_LE(used.library_calls, 26);
+}
+
+TEST(Budget, NoHessianOfAWideFitComesToTheHost) {
+  for (const SyntheticSpec& spec : {SyntheticSpec{"embeddings", 4000}, {"wide", 2500}}) {
+    const auto [summary, used] = CountedFit({Device::gpu}, spec);
+    EXPECT_EQ(summary.status, Status::converged);
+    EXPECT_GT(used.float32_grams, 0);
+    EXPECT_LT(used.bytes_to_host, 1'000'000) << spec.kind;
+  }
+}
+
+TEST(Budget, AStepOfLbfgsWaitsThreeTimes) {
+  RowBuffer rows;
+  rows.assign(*make_synthetic({"clicks", 3000, 5000}), {0, 3000}, 1);
+  std::vector<std::int64_t> waits;
+  Options options{.resources = {Device::gpu}, .c = 10};
+  options.progress = [&](const Progress& /*progress*/) {
+    waits.push_back(emulation::call_counts().waits);
+    return true;
+  };
+  EXPECT_EQ(train(rows, options).summary.solver, "lbfgs");
+  std::adjacent_difference(waits.begin(), waits.end(), waits.begin());
+  // The others also measure the Hessian, shorten a step or end in a proof.
+  ASSERT_GE(waits.size(), 10);
+  EXPECT_GT(std::ranges::count_if(waits, [](std::int64_t count) { return count <= 3; }),
+            waits.size() / 2);
+}
+
+TEST(Budget, AOneHotTableNeedsNoFloat64GramMatrix) {
+  const auto [summary, used] = CountedFit({Device::gpu}, {"table-raw", 100'000});
+  EXPECT_EQ(summary.status, Status::converged);
+  EXPECT_GT(used.float32_grams, 0);
+  EXPECT_EQ(used.float64_grams, 0);
+}
+
+TEST(Budget, ManyClassesShareTheirLaunches) {
+  const auto launches_for = [](int classes, double density) {
+    const RowBuffer rows = make_rows({100, 8, classes, {}, density});
+    const Loaded backend({Device::gpu}, rows);
+    const std::vector<double> theta = random_theta(rows.shape()), centre(8);
+    const emulation::CallCounts before = emulation::call_counts();
+    gram(*backend, {{theta.data()}, some_columns(8, 8), centre});
+    moments(*backend, {theta.data()}, Arithmetic::float32);
+    hessian_products(*backend, {theta.data()}, theta, Arithmetic::float32);
+    return (emulation::call_counts() - before).launches;
+  };
+  for (const double density : {1.0, 0.3})
+    EXPECT_EQ(launches_for(200, density), launches_for(10, density));
 }
 
 TEST_P(Counted, RowsInAnyLayoutReachTheHostInAFewCopies) {

@@ -210,6 +210,11 @@ cudaError_t call_library(cudaStream_t stream, std::function<void()> work) {
   });
 }
 
+void count_gram_product(bool float64) {
+  const Locked machine;
+  ++(float64 ? machine->counts.float64_grams : machine->counts.float32_grams);
+}
+
 int& current_device() {
   thread_local int device = -1;
   return device;
@@ -271,10 +276,11 @@ cudaError_t cudaGetDevice(int* device) {
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
   return call([&](const Locked&) {
-    const bool shared = attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin;
-    *value = shared ? kSharedBytes : kMultiprocessors;
-    return shared || attribute == cudaDevAttrMultiProcessorCount ? cudaSuccess
-                                                                 : cudaErrorInvalidValue;
+    const std::map<cudaDeviceAttr, int> known{
+        {cudaDevAttrMaxSharedMemoryPerBlockOptin, kSharedBytes},
+        {cudaDevAttrMultiProcessorCount, kMultiprocessors},
+        {cudaDevAttrComputeCapabilityMajor, 9}};
+    *value = known.at(attribute);
   });
 }
 
