@@ -32,6 +32,7 @@ class Distributed final : public SummedBackend {
     sample_limit_ = std::ranges::min(gather_values(&ranks, share)) * shape_.rows;
     // Every rank must make the same choices, and the slowest sets the pace.
     costs_ = std::ranges::max(gather_values(&ranks, own_->costs()), {}, &Costs::byte);
+    costs_.vector_byte = kCpuCosts.vector_byte;  // the solver's vectors are on the host
   }
 
   Shape shape() const override { return shape_; }

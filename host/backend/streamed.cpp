@@ -127,6 +127,7 @@ class Streamed final : public SummedBackend {
   Costs costs() const override {
     Costs costs = lanes_[0]->costs();
     costs.byte = std::max(costs.byte, kCpuCosts.byte);  // the rows come through the host's memory
+    costs.vector_byte = kCpuCosts.vector_byte;          // and the solver's vectors stay there
     return costs;
   }
   std::int64_t sample_limit() const override { return sample_limit_; }
