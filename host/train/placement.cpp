@@ -7,6 +7,7 @@
 #include "host/backend/distributed.h"
 #include "host/backend/streamed.h"
 #include "host/cpu/host_backend.h"
+#include "host/fit/cost_model.h"
 #include "host/support/memory.h"
 #include "host/support/parallel.h"
 #include "host/support/ranks.h"
@@ -80,10 +81,9 @@ Placement::Placement(const RowSource& source, const Options& options) {
   Communicator* ranks = resources.communicator;
   if (resources.device == Device::automatic) {
     const Shape total = total_shape(source.shape(), ranks);
-    // Sparse fits take about eight times the passes, and many classes make a pass dearer.
-    const double work = static_cast<double>(total.bytes()) * (total.sparse ? 8 : 1) *
-                        std::max(1.0, total.outputs() / 4.0) /
-                        (ranks != nullptr ? ranks->size() : 1);
+    // In bytes that the CPU could read in that time. Sparse fits take about eight times the passes.
+    const double work = CostModel(total, kCpuCosts).pass() / kCpuCosts.byte *
+                        (total.sparse ? 8 : 1) / (ranks != nullptr ? ranks->size() : 1);
     if (device_data(source) == nullptr && !repays_gpu(work, options))
       resources.device = Device::cpu;
   }
