@@ -46,7 +46,7 @@ Arithmetic arithmetic_of(const Summary& summary);
 // Relative differences from the reference. Its own gradient is compared with its loss's slope.
 struct Verification {
   std::string name, why_skipped;
-  double loss = 0, gradient = 0, fit = 0;
+  double loss = 0, gradient = 0, curvature = 0, fit = 0;
   Status status = Status::converged;
   bool passed = true;
 };

@@ -17,7 +17,7 @@ using Vector = std::vector<double>;
 constexpr double kStep = 1e-4;
 
 // Sums over all rows at one point.
-struct Sums {
+struct LossSums {
   double loss = 0;
   Vector gradient;
 };
@@ -49,12 +49,79 @@ void for_each_part(const Candidate& candidate, const RowSource& source, const Vi
   }
 }
 
-void add_sums(Backend& backend, const Vector& theta, Arithmetic arithmetic, Sums& sums) {
+void add_sums(Backend& backend, const Vector& theta, Arithmetic arithmetic, LossSums& sums) {
   Vector gradient(theta.size());
   Evaluation evaluation{theta.data(), gradient.data()};
   backend.evaluate({&evaluation, 1}, arithmetic);
   sums.loss += evaluation.trained.loss;
   add(sums.gradient, gradient);
+}
+
+// The solver's other operations, on the first rows: the reference is slow at them. `units` has the
+// size of each column and of the intercept's, which the results are divided by.
+std::vector<Vector> curvature_sums(const Candidate& candidate, const RowSource& source,
+                                   const Vector& theta, const Vector& units,
+                                   Arithmetic arithmetic) {
+  constexpr std::int64_t kRows = 2000, kGramColumns = 16, kMostCoupledClasses = 10;
+  const auto backend = candidate.engine->make_backend();
+  backend->load(source, {0, std::min(kRows, source.shape().rows)});
+  const Shape shape = backend->shape();
+  const Point point{theta.data()};
+  std::vector<Vector> results;
+  const auto keep = [&](std::span<const double> sums, const auto& unit_of) {
+    Vector& own = results.emplace_back();
+    for (const double sum : sums) own.push_back(sum == 0 ? 0 : sum / unit_of(own.size()));
+  };
+  const auto unit = [&](std::size_t at) { return units[at % units.size()]; };
+
+  Vector out(2 * theta.size());
+  const std::span first = std::span(out).first(theta.size());
+  backend->moments(point, arithmetic, out.data());
+  keep(out, [&](std::size_t at) { return std::pow(unit(at), at < theta.size() ? 1 : 2); });
+  // This step moves margins by about a thousandth, so that no row is clipped.
+  Vector step(theta.size());
+  for (std::size_t at = 0; at < step.size(); ++at) {
+    step[at] = 1e-3 * (row_uniform(0, at) - 0.5) / unit(at) / std::sqrt(units.size());
+  }
+  backend->hessian_products(point, step.data(), 1, arithmetic, out.data());
+  keep(first, unit);
+  backend->dual_move({theta.data(), point, step.data()}, arithmetic, out.data());
+  keep(first, unit);
+  const LeadRange leads = backend->lead_range(step.data(), Leads::absolute);
+  results.push_back({leads.least, leads.most});
+  backend->project(step.data(), 1, arithmetic)->moments({}, arithmetic, out.data());
+  results.push_back({out[2]});
+
+  std::vector<std::int64_t> columns(std::min(shape.columns, kGramColumns));
+  Vector gram_units;
+  for (std::int64_t at = 0; at < std::ssize(columns); ++at) {
+    columns[at] = at * shape.columns / std::ssize(columns);
+    gram_units.push_back(units[columns[at]]);
+  }
+  gram_units.push_back(1);
+  const Vector centre(columns.size());
+  const GramRequest request{point, columns, centre, arithmetic,
+                            shape.classes <= kMostCoupledClasses};
+  Vector gram(request.size(shape));
+  backend->gram(request, gram.data());
+  const std::size_t side = request.side(), width = side * (request.coupled ? shape.outputs() : 1);
+  keep(gram, [&](std::size_t at) { return gram_units[at % side] * gram_units[at / width % side]; });
+  if (const auto selected = backend->select(columns)) {
+    selected->moments({}, arithmetic, out.data());
+    keep(std::span(out).subspan(side, side),
+         [&](std::size_t at) { return gram_units[at] * gram_units[at]; });
+  }
+  return results;
+}
+
+// Relative to the largest entry of the truth.
+double largest_difference(const Vector& values, const Vector& truth) {
+  double difference = 0, size = 0;
+  for (std::size_t at = 0; at < truth.size(); ++at) {
+    if (values[at] != truth[at]) difference = worse(difference, std::abs(values[at] - truth[at]));
+    size = std::max(size, std::abs(truth[at]));
+  }
+  return difference == 0 ? 0 : difference / size;
 }
 
 // The float64 answers that the others are held to.
@@ -74,6 +141,9 @@ class Reference {
       for (const double weight : backend.label_sums().class_weights) weight_ += weight;
     });
     squares_.push_back(weight_);  // the intercept's column
+    for (const double square : squares_)
+      units_.push_back(square > 0 ? std::sqrt(square / weight_) : 1);
+    curvature_ = curvature_sums(reference, *problem.data.rows, theta_, units_, Arithmetic::float64);
   }
 
   Verification check_self() const {
@@ -85,7 +155,7 @@ class Reference {
 
   Verification check(const Candidate& candidate) const {
     const Summary summary = fit_problem(problem_, candidate.options).summary;
-    Sums sums;
+    LossSums sums;
     for_each_part(candidate, *problem_.data.rows, [&](Backend& backend) {
       add_sums(backend, theta_, arithmetic_of(summary), sums);
     });
@@ -97,6 +167,11 @@ class Reference {
       result.gradient =
           worse(result.gradient, difference / std::sqrt(weight_ * squares_[i % squares_.size()]));
     }
+    const std::vector<Vector> curvature =
+        curvature_sums(candidate, *problem_.data.rows, theta_, units_, arithmetic_of(summary));
+    for (std::size_t n = 0; n < std::min(curvature.size(), curvature_.size()); ++n) {
+      result.curvature = worse(result.curvature, largest_difference(curvature[n], curvature_[n]));
+    }
     // Separated data has no optimum to agree on.
     if (summary.status != Status::separated)
       result.fit = relative(summary.objective, fit_.summary.objective);
@@ -107,13 +182,14 @@ class Reference {
  private:
   const Problem& problem_;
   Fit fit_;
-  Vector theta_, squares_;
-  Sums sums_, before_, after_;
+  Vector theta_, squares_, units_;
+  std::vector<Vector> curvature_;
+  LossSums sums_, before_, after_;
   double weight_ = 0;
 };
 
 std::string format_verifications(const std::vector<Verification>& results, double tolerance) {
-  TextRows table = {{"Back end", "Loss", "Gradient", "Fit", "Status", ""}};
+  TextRows table = {{"Back end", "Loss", "Gradient", "Curvature", "Fit", "Status", ""}};
   std::string skipped;
   for (const Verification& one : results) {
     if (!one.why_skipped.empty()) {
@@ -123,10 +199,10 @@ std::string format_verifications(const std::vector<Verification>& results, doubl
     const auto shown = [](double value) { return fmt::format("{:.1e}", value); };
     const bool reference = &one == results.data();
     table.push_back({one.name, reference ? "-" : shown(one.loss), shown(one.gradient),
-                     reference ? "-" : shown(one.fit), std::string(to_string(one.status)),
-                     one.passed ? "passed" : "FAILED"});
+                     reference ? "-" : shown(one.curvature), reference ? "-" : shown(one.fit),
+                     std::string(to_string(one.status)), one.passed ? "passed" : "FAILED"});
   }
-  return format_table(table, "lrrrl") + skipped +
+  return format_table(table, "lrrrrl") + skipped +
          fmt::format(
              "\nRelative differences from the float64 reference, which is itself compared with "
              "finite\n"
@@ -148,8 +224,8 @@ int run_verify(const Arguments& arguments) {
     Verification result = run_or_skip(candidate, [&] {
       return results.empty() ? reference.check_self() : reference.check(candidate);
     });
-    result.passed &=
-        worse(result.loss, worse(result.gradient, result.fit)) <= arguments.verify_tolerance;
+    result.passed &= worse(worse(result.loss, result.gradient),
+                           worse(result.curvature, result.fit)) <= arguments.verify_tolerance;
     results.push_back(result);
   }
   print_result(arguments.json ? verification_json(results, arguments.verify_tolerance)

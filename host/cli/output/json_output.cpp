@@ -174,6 +174,7 @@ std::string verification_json(const std::vector<Verification>& results, double t
                        {"status", to_string(one.status)},
                        {"loss", one.loss},
                        {"gradient", one.gradient},
+                       {"curvature", one.curvature},
                        {"fit", one.fit}});
   }
   return dump({{"passed", std::ranges::all_of(results, &Verification::passed)},
