@@ -26,7 +26,7 @@ double seconds_of(const std::function<void()>& work) {
 }  // namespace
 
 void add(const std::string& group, const Target& target, const std::string& problem,
-         std::function<void(benchmark::State&, Engine&)> body) {
+         std::function<void(benchmark::State&, Engine&)> body, int iterations) {
   const std::string name = fmt::format("{}/{}/{}", group, target.name, problem);
   const auto guarded = [target, body = std::move(body)](benchmark::State& state) {
     try {
@@ -40,7 +40,7 @@ void add(const std::string& group, const Target& target, const std::string& prob
   };
   // A fixed count, or the library would repeat the set-up while it looks for one.
   benchmark::RegisterBenchmark(name.c_str(), guarded)
-      ->Iterations(target.resources.device == Device::reference ? 1 : 5)
+      ->Iterations(target.resources.device == Device::reference ? 1 : iterations)
       ->UseManualTime()
       ->Unit(benchmark::kMillisecond);
 }

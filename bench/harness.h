@@ -29,7 +29,7 @@ inline const Target kGpuCublas{"gpu-cublas", {Device::gpu, Kernel::cublas}};
 // Registers "<group>/<target>/<problem>". The body sets each iteration's time. Without a GPU, a
 // GPU's benchmark is skipped.
 void add(const std::string& group, const Target& target, const std::string& problem,
-         std::function<void(benchmark::State&, Engine&)> body);
+         std::function<void(benchmark::State&, Engine&)> body, int iterations = 5);
 
 // A full-size count of rows, times --scale.
 std::int64_t scaled(std::int64_t rows);

@@ -5,6 +5,8 @@
 
 #include "bench/baselines.h"
 #include "bench/harness.h"
+#include "host/cpu/host_space.h"
+#include "host/fit/hessian.h"
 #include "host/support/parallel.h"
 
 namespace lrgpu::bench {
@@ -112,6 +114,29 @@ void add_survey(const Target& target, std::int64_t columns) {
   });
 }
 
+// A Gram matrix of every column, for each class, on a sixteenth of the rows.
+void add_gram(const Target& target, std::int64_t columns, int classes) {
+  const std::string problem = fmt::format("{}x{}", classes, columns);
+  add("gram", target, problem, [=](benchmark::State& state, Engine& engine) {
+    const DataView view = dense_rows(columns, classes);
+    const ViewSource source(slice(view, {0, view.x.rows / 16}));
+    const auto backend = loaded(engine, source);
+    const Shape shape = source.shape();
+    const std::vector<double> theta = some_theta(shape), centre(columns);
+    const std::vector<std::int64_t> all = first_columns(columns);
+    const GramRequest request{{theta.data()}, all, centre, Arithmetic::float32};
+    const auto host = make_host_space(0);
+    VectorSpace& space = backend->vectors() != nullptr ? *backend->vectors() : *host;
+    const SpaceVector out = space.allocate(request.size(shape));
+    const double seconds = run(state, 1, [&] {
+      backend->gram(request, out.get());
+      double first = 0;
+      space.copy(&first, out.get(), 1);  // waits
+    });
+    state.counters["Gproducts/s"] = request.size(shape) / 2e9 * shape.rows / seconds;
+  });
+}
+
 void add_predict(const Target& target, std::int64_t columns, int classes) {
   const std::string problem = fmt::format("{}x{}", classes, columns);
   add("predict", target, problem, [=](benchmark::State& state, Engine& engine) {
@@ -129,7 +154,7 @@ void add_predict(const Target& target, std::int64_t columns, int classes) {
   });
 }
 
-// The fixed cost of a call, which a fit pays some 30 times on its samples.
+// The fixed cost of a call, which a fit pays some 20 times.
 void add_call(const Target& target) {
   add("call", target, "200x100", [](benchmark::State& state, Engine& engine) {
     constexpr int kCalls = 200;
@@ -167,6 +192,8 @@ void add_pass_benchmarks() {
       add_dense("float64-pass", target, columns, 2, Arithmetic::float64);
       add_dense("softmax10", target, columns, 10);
       add_survey(target, columns);
+      add_gram(target, columns, 2);
+      add_gram(target, columns, 10);
       add_predict(target, columns, 2);
       add_predict(target, columns, 10);
     }

@@ -1,13 +1,14 @@
 #!/bin/bash
-# Tests and times the GPU back end on a real GPU, in about 5 minutes, and prints one table.
+# Tests and times the GPU back end on a real GPU, in about 10 minutes, and prints one table.
 # Run it from the archive that scripts/pack_gpu_check.sh makes. It needs no network.
 #
 #   scripts/gpu_check.sh [LOG_FOLDER]    (gpu_check_logs)
 #
 # SCALE=0.1 shrinks the timed problems; at full size they take 8 GB of GPU memory, 16 GB of host
-# memory and 4 GB in $TMPDIR. It exits with 1 if a check fails or cannot run, except that a sanitizer
-# that this host lacks or refuses is skipped. Times are reported beside their targets, which are for
-# an H200, and do not decide the exit code.
+# memory and 4 GB in $TMPDIR. On a GPU with under 40 GB, the probe of 1,000 classes takes a tenth of
+# its rows. It exits with 1 if a check fails or cannot run, except that a sanitizer that this host
+# lacks or refuses is skipped. Times are reported beside their targets, which are for an H200, and do
+# not decide the exit code.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 bin=$root/bin
@@ -56,7 +57,7 @@ correctness() {
   check "back-end tests" 400 "$bin/backend_tests" --gtest_filter='*/gpu_*:LibrarySearch.*' &
   check "solver tests" 400 "$bin/solvers_tests" --gtest_filter="*/gpu_*-$largest" &
   local kernels='Pass.*Tiling/gpu_single_pass:Sums.MatchTheReference/gpu_single_pass'
-  sanitize memcheck "$kernels:Samples.*/gpu_*:Pass.Descent*/gpu_*:DeviceArrays.May*/gpu_*" &
+  sanitize memcheck "$kernels:Samples.*/gpu_*:*Descent*/gpu_*:Space.*/gpu_*:DeviceArrays.May*/gpu_*" &
   sanitize racecheck "Pass.*Tiling/gpu_single_pass:DeviceArrays.AreUsed*/gpu_single_pass" &
   wait
   check "Python with GPU arrays" 600 \
@@ -75,13 +76,21 @@ whole_process() {
 }
 
 benchmarks() {
-  check benchmarks 900 "$bin/lr_gpu_bench" --scale="$scale" --benchmark_filter=/gpu \
-    --benchmark_color=false
+  local mebibytes probe_scale
+  mebibytes=$(nvidia-smi --query-gpu=memory.total --format=csv,noheader,nounits 2>/dev/null | head -1)
+  probe_scale=$(awk -v s="$scale" -v m="$mebibytes" 'BEGIN { print (m + 0 < 38000 ? s / 10 : s) }')
+  check benchmarks 900 "$bin/lr_gpu_bench" --scale="$scale" --benchmark_color=false \
+    --benchmark_filter='-^probe/|/cpu/|/reference/'
+  # In a process of its own, so that all the memory that it takes is counted.
+  check probe 900 "$bin/lr_gpu_bench" --scale="$probe_scale" --benchmark_color=false \
+    --benchmark_filter=^probe/
+  row "scale of the probe" "" "$probe_scale"
   awk '
     BEGIN {
       split("independent 7 narrow 4 table-raw 7 table-scaled 7 embeddings 15 wide 25" \
             " embeddings-10-classes 170", words)
       for (i = 1; i in words; i += 2) target["fit/gpu/" words[i]] = words[i + 1] " ms"
+      target["probe/gpu/1000-classes"] = "10000 ms, of_matrix=1.5"
       target["sparse/gpu/clicks"] = "times_cusparse=1.5"
       target["upload/gpu/100"] = "GB/s=30 or of_link=0.55"
     }
@@ -101,7 +110,7 @@ benchmarks() {
         if (part[3] >= 28) target[name] = "of_read=0.9, times_cublas=1.9"
       }
       printf "%-38s %-8s %s%s\n", name, "timed", text, name in target ? " (target " target[name] ")" : ""
-    }' "$logs/benchmarks.log"
+    }' "$logs/benchmarks.log" "$logs/probe.log"
 }
 
 {
