@@ -47,8 +47,8 @@ _CHOLESKY, _GLUM = "newton-cholesky:float32", "glum:float32-F"
 _LIBLINEAR, _SNAP = "liblinear:primal", "snapml:dual"
 _TEXT = f"{_SNAP} {_LIBLINEAR} {_NEWTON}"
 _WIDE = f"{_NEWTON} {_INTELEX} {_LIBLINEAR}"
-_SPARSE_L1 = f"{_LIBLINEAR} glmnet:direct"
-_WIDE_L1 = f"glmnet:path adelie:path {_LIBLINEAR}"
+_SPARSE_L1 = f"{_LIBLINEAR} skglm:float64-F"
+_WIDE_L1 = f"adelie:path {_LIBLINEAR}"
 
 GROUPS = {
     "real": [
@@ -67,7 +67,7 @@ GROUPS = {
         Case("novels", "novels", c=10, peers=_TEXT),
         Case("novels-l1", "novels", "l1", peers=_SPARSE_L1),
         Case("cells", "cells", peers=_WIDE),
-        Case("cells-l1", "cells", "l1", peers=_WIDE_L1),
+        Case("cells-l1", "cells", "l1", peers=f"glmnet:path {_WIDE_L1}"),
         Case("sayings", "sayings", c=10, peers=_NEWTON),
         Case("glyphs", "glyphs", peers=_NEWTON, cap=25),
     ],

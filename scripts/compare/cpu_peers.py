@@ -54,14 +54,16 @@ def _from_intelex(work: Work, theta: Any) -> Any:
     return np.roll(theta.reshape(-1, work.case.columns + 1), -1, axis=1)
 
 
-def _lbfgs(module: str, unpack: Callable[[Work, Any], Any], work: Work) -> Run:
+def _lbfgs(module: str, work: Work) -> Run:
     """Both libraries call SciPy's minimiser, whose callback sees each iterate."""
     fit, optimize = _sklearn(module, "lbfgs", work), import_module("scipy.optimize")
     minimize = optimize.minimize
+    # oneDAL minimises the sum over the rows, and not the mean.
+    unpack, rows = (_from_sklearn, 1) if module == "sklearn" else (_from_intelex, work.case.rows)
 
     def run(watch: Watch) -> Callable[[], Any]:
         def callback(intermediate_result: Any) -> None:
-            watch(lambda: unpack(work, intermediate_result.x), intermediate_result.fun)
+            watch(lambda: unpack(work, intermediate_result.x), intermediate_result.fun / rows)
 
         def watched(*arguments: Any, **named: Any) -> Any:
             return minimize(*arguments, **(named | {"callback": callback}))
@@ -166,14 +168,15 @@ def _liblinear(work: Work) -> Run:
 
 def _snapml(work: Work) -> Run:
     lasso = work.case.task == "l1"
+    # The intercept is penalised as a column of this value: more means less, but slows the solver.
+    scaling = work.options["scaling"]
     make = partial(
         import_module("snapml").LogisticRegression,
         regularizer=1 / work.case.c,
         penalty="l1" if lasso else "l2",
         dual=work.options["dual"] and not lasso,
         fit_intercept=True,
-        # Snap ML penalises the intercept as a column of this value, so more means less.
-        intercept_scaling=1.0 if work.options["dual"] and not lasso else 100.0,
+        intercept_scaling=scaling,
         tol=_NEVER,
         n_jobs=work.threads,
         random_state=0,
@@ -182,7 +185,8 @@ def _snapml(work: Work) -> Run:
     def run(iterations: int) -> Callable[[], Any]:
         model = make(max_iter=iterations)
         model.fit(work.X, work.y)
-        return weights_of(model)
+        # Its intercept_ is that column's coefficient.
+        return lambda: np.append(model.coef_, scaling * model.intercept_)[None]
 
     return run
 
@@ -214,13 +218,6 @@ def _predictor(title: str, module: str) -> Peer:
     return Peer(title, module, "predict", partial(_sklearn_predict, module), LAYOUTS, Once())
 
 
-def _primal_and_dual(dtype: str, primal_order: str) -> dict[str, Variant]:
-    return {
-        "dual": Variant(dtype, "C", {"dual": True}),
-        "primal": Variant(dtype, primal_order, {"dual": False}),
-    }
-
-
 _SMOOTH = "ridge softmax sparse"
 
 # The likeliest to win come first: their time limits what the others are given.
@@ -229,7 +226,7 @@ CPU_PEERS = {
         "scikit-learn-intelex lbfgs",
         "sklearnex",
         "ridge softmax",
-        partial(_lbfgs, "sklearnex", _from_intelex),
+        partial(_lbfgs, "sklearnex"),
         DTYPES,
         Traced(),
     ),
@@ -238,7 +235,7 @@ CPU_PEERS = {
         "scikit-learn lbfgs",
         "sklearn",
         _SMOOTH,
-        partial(_lbfgs, "sklearn", _from_sklearn),
+        partial(_lbfgs, "sklearn"),
         DTYPES,
         Traced(),
     ),
@@ -247,7 +244,7 @@ CPU_PEERS = {
         "liblinear",
         "ridge l1 sparse",
         _liblinear,
-        _primal_and_dual("float64", "C"),
+        {name: Variant("float64", "C", {"dual": name == "dual"}) for name in ("primal", "dual")},
         Tolerance(1e-4),
     ),
     "snapml": Peer(
@@ -255,7 +252,11 @@ CPU_PEERS = {
         "snapml",
         "ridge l1 sparse",
         _snapml,
-        _primal_and_dual("float32", "F"),
+        {
+            "dual": Variant("float32", "C", {"dual": True, "scaling": 1.0}),
+            "dual-10": Variant("float32", "C", {"dual": True, "scaling": 10.0}),
+            "primal": Variant("float32", "F", {"dual": False, "scaling": 100.0}),
+        },
         Iterations(16),
     ),
     "newton-cholesky": _solver("newton-cholesky", "ridge softmax", Iterations(4)),

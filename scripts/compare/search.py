@@ -79,7 +79,7 @@ class Search:
             seconds, iteration = seconds + time.perf_counter() - resumed, iteration + 1
             _end_process_in(None)
             # Scoring costs as much as an iteration, so the peer's word is taken while it is far.
-            if claimed is not None and claimed / self.optimum - 1 > 3 * TARGET:
+            if claimed is not None and claimed / self.optimum - 1 > 10 * TARGET:
                 objective = float(claimed)
             else:
                 objective = self.score(fetch())
