@@ -136,8 +136,8 @@ std::vector<double> Training::initial_theta() const {
 
 Solution Training::solve(const ObjectiveTerms& terms, std::span<const double> initial) {
   if (terms.l1 + terms.l2 > 0) return find_optimum({data_, terms}, initial, goal_, &monitor_);
-  const bool may_penalise =
-      !options_.l2 && !options_.c && !options_.cross_validation && !options_.inference;
+  const bool may_penalise = !options_.l1 && !options_.l2 && !options_.c &&
+                            !options_.cross_validation && !options_.inference;
   return maximise_likelihood(data_, initial, goal_, may_penalise, monitor_);
 }
 

@@ -100,11 +100,10 @@ def test_separation_is_explained_in_one_line():
     done = run(FIT)
     (line,) = [line for line in (done.stdout + done.stderr).splitlines() if "separable" in line]
     assert "C = 1" in line and "by x" in line
-    fit = result(f"{FIT} --l2 0", 3)
-    assert (fit["status"], fit["separation"]) == (
-        "separated",
-        {"kind": "complete", "columns": ["x"]},
-    )
+    for no_penalty in "--l2 0", "--l1 0":
+        fit = result(f"{FIT} {no_penalty}", 3)
+        assert fit["status"] == "separated"
+        assert fit["separation"] == {"kind": "complete", "columns": ["x"]}
 
 
 def test_inference_matches_the_inverse_hessian():
