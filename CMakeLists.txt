@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(lrgpu VERSION 0.1.0 LANGUAGES CXX)
+project(lrgpu VERSION 0.2.0 LANGUAGES CXX)
 
 option(LRGPU_CUDA "Build the GPU back end if there is a CUDA Toolkit" ON)
 option(LRGPU_MPI "Build MPI support if there is an MPI" ON)

@@ -8,6 +8,6 @@ install(DIRECTORY include/lrgpu TYPE INCLUDE COMPONENT library)
 install(EXPORT lrgpu NAMESPACE lrgpu:: FILE lrgpuTargets.cmake DESTINATION ${package_folder}
   COMPONENT library)
 configure_file(cmake/lrgpuConfig.cmake.in lrgpuConfig.cmake @ONLY)
-write_basic_package_version_file(lrgpuConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(lrgpuConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/lrgpuConfig.cmake ${PROJECT_BINARY_DIR}/lrgpuConfigVersion.cmake
   DESTINATION ${package_folder} COMPONENT library)
