@@ -45,7 +45,7 @@ def _generated(name: str, kind: str, rows: int, columns: int, peers: str, **more
 _NEWTON, _INTELEX = "newton-cg:float32", "intelex:float32"
 _CHOLESKY, _GLUM = "newton-cholesky:float32", "glum:float32-F"
 _LIBLINEAR, _SNAP = "liblinear:primal", "snapml:dual"
-_TEXT = f"{_SNAP} {_LIBLINEAR} {_NEWTON}"
+_TEXT = f"{_LIBLINEAR} liblinear:dual {_NEWTON} {_SNAP}"
 _WIDE = f"{_NEWTON} {_INTELEX} {_LIBLINEAR}"
 _SPARSE_L1 = f"{_LIBLINEAR} skglm:float64-F"
 _WIDE_L1 = f"adelie:path {_LIBLINEAR}"

@@ -154,7 +154,8 @@ class Search:
 
         missed, point = None, attempt(first)
         while point.gap > TARGET:
-            if missed is not None and point.gap >= missed.gap:  # it has stopped by itself
+            # A dual solver's gap may rise for a few iterations, but not over twice as many.
+            if missed and point.gap >= missed.gap and point.setting >= 2 * missed.setting:
                 return
             affordable = int(point.setting * self.limit / point.seconds)
             if affordable <= 1.1 * point.setting:
@@ -171,5 +172,5 @@ def _iterations_needed(before: _Point | None, last: _Point) -> int:
     """By the gap's rate of fall so far, from about 1 at the start."""
     before = before or _Point(0, 0, max(1, 2 * last.gap))
     rate = math.log(before.gap / last.gap) / (last.setting - before.setting)
-    more = math.log(2 * last.gap / TARGET) / rate
+    more = math.log(2 * last.gap / TARGET) / rate if rate > 0 else last.setting
     return math.ceil(min(last.setting + more, 4 * last.setting))
