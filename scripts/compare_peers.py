@@ -151,7 +151,7 @@ def measure(arguments: argparse.Namespace, results: Results, save: Callable[[], 
         result = results.cases[case.name] = CaseResult(case, runner.run_ours(program), kept)
         save()
         say(case, "lrgpu: {}, and {} with defaults".format(*report.describe_ours(result)))
-        if arguments.only_ours:
+        if arguments.only_ours or result.ours.given_up:  # peers need an optimum to aim at
             return
         keys = chosen_peers(case, arguments.peers, results.device, "cuml" in found)
         limit = peer_limit(result, arguments.limit, arguments.cap)

@@ -55,11 +55,11 @@ GROUPS = {
         Case("flights", "flights", peers=_LIBLINEAR, cap=25, path=True),
         Case("text", "text", c=10, peers=_TEXT, path=True),
         Case("text-l1", "text", "l1", peers=_SPARSE_L1, path=True),
-        Case("activations", "activations", peers=f"{_NEWTON} {_INTELEX}", path=True),
+        Case("activations", "activations", peers=f"{_INTELEX} {_NEWTON}", path=True),
         Case("activations-l1", "activations", "l1", peers=_WIDE_L1, path=True),
-        Case("fashion", "fashion", peers=_NEWTON, cap=40, path=True),
-        Case("topics", "topics", c=10, peers=_NEWTON, cap=70),
-        Case("probe", "probe", c=10, peers="lbfgs:float32", cap=110),
+        Case("fashion", "fashion", peers=_NEWTON, cap=36, path=True),
+        Case("topics", "topics", c=10, peers=_NEWTON, cap=60),
+        Case("probe", "probe", c=10, peers="lbfgs:float32", cap=95),
     ],
     # The same four kinds. These measure how well tuning carries over: never tune to them.
     "held-out": [

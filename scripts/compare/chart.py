@@ -24,7 +24,7 @@ def _bar(result: CaseResult, top: int, x: Callable[[float], float]) -> list[str]
     ratio, rival = result.ratio(), result.rival()
     name = f'<text x="{_LEFT - 8}" y="{top + 13}" text-anchor="end">{result.case.name}</text>'
     if ratio is None or rival is None:
-        why = "no peer ran" if rival is None else "lrgpu did not get there"
+        why = "no peer ran" if not (rival or result.ours.given_up) else "lrgpu did not get there"
         return [name, f'<text class="faint" x="{x(1) + 6}" y="{top + 13}">{why}</text>']
     left, right = sorted([x(1), x(ratio.value)])
     style = ("win" if ratio.value >= 1 else "loss") + (" bound" if ratio.at_least else "")

@@ -18,6 +18,7 @@ from .scoring import score
 from .search import least_seconds, timed
 
 _DEFAULT_TOL = 1e-4
+_MOST_CAPS = 2  # our own fit is given up at this multiple of the peers' cap
 _RERUN_SECONDS = 2.5  # a longer fit is run only once
 
 
@@ -97,7 +98,7 @@ def _measure_fit(work: Work, ours: Callable[..., Ours]) -> Ours:
 
     def record(objective: float) -> bool:
         trace.append((time.perf_counter() - start, objective))
-        return True
+        return trace[-1][0] < _MOST_CAPS * work.case.cap
 
     def traced(_: None) -> Callable[[], Any]:
         nonlocal start
@@ -109,6 +110,8 @@ def _measure_fit(work: Work, ours: Callable[..., Ours]) -> Ours:
     result = ours(default, peak_bytes=peak)
     result.status, result.passes = fit.infos[0]["status"], fit.infos[0]["passes"]
     result.native_seconds = min(info["seconds"]["total"] for info in fit.infos)
+    if result.given_up:
+        return result
     if work.case.task != "summary":
         result.stopped = _stopped(fit, work, default, trace)
     if work.case.path:
@@ -161,6 +164,6 @@ def measure(work: Work, program: str, data: Path) -> Ours:
         result.default.seconds = _least(run, _DEFAULT_TOL, work, result.default.seconds)
     else:
         result = _measure_fit(work, ours)
-    if case.generated and case.peers:  # the program maps the .bin
+    if case.generated and case.peers and not result.given_up:  # the program maps the .bin
         result.program_seconds = _time_program(work, program, data)
     return result

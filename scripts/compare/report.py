@@ -53,6 +53,8 @@ def describe(result: CaseResult, entry: Entry) -> str:
 def describe_ours(result: CaseResult) -> tuple[str, str]:
     """Our time to the target, and with default settings."""
     ours, arrival = result.ours, result.arrival(result.ours.trials)
+    if ours.given_up:
+        return "not reached", f"over {format_seconds(ours.default.seconds)}"
     status = "" if ours.status in ("", "converged") else f" ({ours.status})"
     to_target = format_seconds(arrival.seconds) if arrival else "not reached"
     return to_target, format_seconds(ours.default.seconds) + status
@@ -156,7 +158,7 @@ def _memory(results: Results) -> str:
     for result in results.of(names_in("real") + names_in("dense")):
         case, ours = result.case, result.ours
         model = 8 * (case.columns + 1) * (case.classes if case.classes > 2 else 1)
-        sizes = [_megabytes(ours.data_bytes), f"{model / 1e6:.2f} MB", _megabytes(ours.peak_bytes)]
+        sizes = [_megabytes(ours.data_bytes), f"{model / 1e3:,.1f} kB", _megabytes(ours.peak_bytes)]
         rows.append([f"`{case.name}`", *sizes])
     return _table(["Case", "Data", "Model", "Added at the peak"], rows)
 

@@ -56,6 +56,10 @@ class Ours:
         return cls(**{**fields, **trials})
 
     @property
+    def given_up(self) -> bool:
+        return self.status == "interrupted"
+
+    @property
     def trials(self) -> list[Trial]:
         return [self.default, self.stopped] if self.stopped else [self.default]
 
@@ -106,7 +110,9 @@ class CaseResult:
         """The quickest peer's time over ours. None unless we reached the target."""
         ours = self.arrival([self.ours.default] if with_defaults else self.ours.trials)
         rival = self.rival()
-        return Ratio(rival.seconds / ours.seconds, rival.at_least) if ours and rival else None
+        if ours is None or rival is None or self.ours.given_up:
+            return None
+        return Ratio(rival.seconds / ours.seconds, rival.at_least)
 
 
 @dataclass
