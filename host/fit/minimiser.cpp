@@ -184,6 +184,8 @@ void Minimiser::plan_step() {
     return;
   }
   find_direction();
+  // Polishing would follow a separating direction until rounding hides it from the proof.
+  if (aim_ < goal_.aim && gap() <= goal_.aim && takes_long_steps()) aim_ = goal_.aim;
 
   const double patience = curvature_.plan().exact() ? tuning::kNewtonPatience : tuning::kPatience;
   const bool stalled = progress_.idle_steps() >= patience;
@@ -192,6 +194,13 @@ void Minimiser::plan_step() {
     return;
   }
   if (!descent_.start_search(first_length())) search_or_recover();
+}
+
+// Along a separating direction, each step moves margins by about 1 and leaves 1 / e of the gap.
+bool Minimiser::takes_long_steps() const {
+  constexpr double kLinearRate = 0.2, kLongMove = 0.2;
+  if (!seeks_separation() || progress_.rate() < kLinearRate) return false;
+  return rows_.start_pass().lead_range(descent_.direction(), Leads::absolute).most > kLongMove;
 }
 
 double Minimiser::first_length() const {

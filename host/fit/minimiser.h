@@ -58,6 +58,7 @@ class Minimiser {
   void measure();
   void prepare_rule();
   void find_direction();
+  bool takes_long_steps() const;
   double first_length() const;
   bool may_widen() const;
   Next widen();
