@@ -13,9 +13,6 @@ namespace {
 constexpr std::int64_t kBlock = 64;
 // Rounding in a float64 Gram matrix, scaled to a unit diagonal, reaches a few 1e-16.
 constexpr double kDependent = 2e-14;
-// An entry is dropped if what the others leave of it has a mean square below this, relative to the
-// terms of the combination. That takes in what float32 storage leaves, about 1e-14 * mean^2.
-constexpr double kNearlyDependent = 1e-9;
 
 double squared_norm(std::span<const double> v) {
   return std::inner_product(v.begin(), v.end(), v.begin(), 0.0);
@@ -30,10 +27,11 @@ std::vector<std::int64_t> all_entries(std::int64_t count) {
 }  // namespace
 
 Cholesky::Cholesky(const Symmetric& matrix, std::vector<std::int64_t> order, Dependent dependent,
-                   int threads)
+                   int threads, double least_pivot)
     : side_(matrix.side),
       size_(std::ssize(order)),
       stride_(simd::padded(size_) + 8),  // no power of two, which would crowd a few cache sets
+      least_pivot_(least_pivot),
       order_(std::move(order)),
       scale_(size_),
       inverse_pivot_(size_),
@@ -73,7 +71,7 @@ bool Cholesky::drop_if_dependent(std::int64_t j) {
   std::vector<double> combination(j);
   for (std::int64_t i = 0; i < j; ++i) combination[i] = row(i)[j];
   backward(combination.data(), j);
-  if (row(j)[j] > kNearlyDependent * (1 + squared_norm(combination))) return false;
+  if (row(j)[j] > least_pivot_ * (1 + squared_norm(combination))) return false;
 
   std::vector<double> null_vector(side_);
   for (std::int64_t i = 0; i < j && scale_[j] > 0; ++i) {

@@ -31,9 +31,13 @@ class Cholesky {
     std::vector<double> null_vector;  // 1 at `entry`
   };
 
+  // An entry is dropped if what the others leave of it has a mean square below this, relative to
+  // the terms of the combination. That takes in what float32 storage leaves, about 1e-14 * mean^2.
+  static constexpr double kNearlyDependent = 1e-9;
+
   // Factors the rows and columns listed in `order`, in that order.
   Cholesky(const Symmetric& matrix, std::vector<std::int64_t> order, Dependent dependent,
-           int threads);
+           int threads, double least_pivot = kNearlyDependent);
   // Factors all of them, and damps.
   Cholesky(const Symmetric& matrix, int threads);
 
@@ -59,6 +63,7 @@ class Cholesky {
   void backward(double* v, std::int64_t size) const;
 
   std::int64_t side_, size_, stride_;
+  double least_pivot_;
   std::vector<std::int64_t> order_;
   std::vector<double> scale_;
   std::vector<double> inverse_pivot_;  // 0 where dropped

@@ -10,17 +10,9 @@ namespace {
 
 // Those arrays of a view that the CPU can use where they lie.
 DataView usable(DataView view) {
-  const MatrixView& x = view.x;
-  const bool complete = x.sparse() ? x.column_indices != nullptr : x.column_stride == 1;
-  if (x.memory != Memory::host || x.values == nullptr || !complete) view.x = {};
+  if (!usable_on_host(view.x)) view.x = {};
   if (view.row_memory != Memory::host) view = {view.x};
   return view;
-}
-
-Shape without_matrix(Shape shape) {
-  shape.columns = shape.entries = 0;
-  shape.sparse = false;
-  return shape;
 }
 
 class HostEngine final : public Engine {
@@ -44,6 +36,11 @@ class HostEngine final : public Engine {
 
 }  // namespace
 
+bool usable_on_host(const MatrixView& x) {
+  const bool complete = x.sparse() ? x.column_indices != nullptr : x.column_stride == 1;
+  return x.memory == Memory::host && x.values != nullptr && complete;
+}
+
 void HostBackend::load(const RowSource& source, RowRange rows) {
   shape_ = source.shape_of(rows);
   // Mapping only part of a file would let its pages pile up past the memory limit.
@@ -53,7 +50,7 @@ void HostBackend::load(const RowSource& source, RowRange rows) {
   DataView& data = rows_.data = slice(found, rows);
 
   const bool has_matrix = data.x.values != nullptr;
-  Shape lacking = has_matrix ? without_matrix(shape_) : shape_;
+  Shape lacking = has_matrix ? shape_.without_matrix() : shape_;
   lacking.has_labels &= data.labels == nullptr;
   lacking.has_weights &= data.weights == nullptr;
   lacking.has_offsets &= data.offsets == nullptr;
@@ -77,7 +74,7 @@ std::unique_ptr<Backend> HostBackend::subset(std::span<const Chosen> chosen) con
   shape.rows = std::ssize(chosen);
   shape.has_weights = true;
   shape.entries = 0;
-  part->owned_.resize(without_matrix(shape));
+  part->owned_.resize(shape.without_matrix());
   part->index_.resize(chosen.size());
 
   const DataView& from = rows_.data;

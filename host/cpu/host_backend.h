@@ -54,6 +54,9 @@ class HostBackend : public ResidentBackend {
   std::optional<HostRows> projected_;
 };
 
+// Whether the CPU can use the matrix where it lies.
+bool usable_on_host(const MatrixView& x);
+
 std::unique_ptr<HostBackend> make_cpu_backend(int threads);
 std::unique_ptr<HostBackend> make_reference_backend();
 

@@ -54,6 +54,13 @@ std::int64_t Shape::bytes() const {
                                   (has_offsets ? 8 * outputs() : 0) + (has_folds ? 1 : 0));
 }
 
+Shape Shape::without_matrix() const {
+  Shape shape = *this;
+  shape.columns = shape.entries = 0;
+  shape.sparse = false;
+  return shape;
+}
+
 Shape RowSource::shape_of(RowRange rows) const {
   Shape part = shape();
   part.rows = rows.count;

@@ -28,6 +28,7 @@ struct Shape {
   std::int64_t parameters() const { return outputs() * (columns + 1); }
   std::int64_t matrix_bytes() const;
   std::int64_t bytes() const;  // with the per-row arrays
+  Shape without_matrix() const;
 };
 
 struct RowRange {
