@@ -38,7 +38,7 @@ foreach(layer support data backend cpu)
   lrgpu_add_layer(${layer})
 endforeach()
 add_subdirectory(kernels)
-foreach(layer optim fit inference table io features model train pipeline report)
+foreach(layer optim fit table inference io features model train pipeline report)
   lrgpu_add_layer(${layer})
 endforeach()
 set_source_files_properties(host/support/names.cpp PROPERTIES

@@ -1,6 +1,6 @@
 # The library's layers. Each is a folder and a target, and may include only those before it here.
 set(LRGPU_LAYERS host/support host/data host/backend host/cpu kernels host/optim host/fit
-  host/inference host/table host/io host/features host/model host/train host/pipeline host/report
+  host/table host/inference host/io host/features host/model host/train host/pipeline host/report
   host/synthetic)
 
 # Run as a script, it checks the includes of one FOLDER.

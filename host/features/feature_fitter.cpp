@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "host/data/joined_rows.h"
+#include "host/features/grouped_labels.h"
 #include "host/support/ranks.h"
 #include "host/table/values.h"
 
@@ -98,7 +99,11 @@ Parsed FeatureFitter::parse(Reader& reader, Plan& plan, const std::vector<bool>&
       read_blocks(reader, plan, limits.threads, [&](std::span<Block> blocks, const Totals& totals) {
         for (std::size_t j = 0; j < plan.fields.size(); ++j) {
           const int index = plan.fields[j].vocabulary;
-          if (index >= 0) limit_growth(plan.vocabularies[index], info, totals.rows, categorical[j]);
+          if (index == plan.label_vocabulary && plan.may_be_grouped) {
+            limit_shares(plan.vocabularies[index], info);
+          } else if (index >= 0) {
+            limit_growth(plan.vocabularies[index], info, totals.rows, categorical[j]);
+          }
         }
         for (const Block& block : blocks) {
           places->add(block);
@@ -116,9 +121,14 @@ Parsed FeatureFitter::parse(Reader& reader, Plan& plan, const std::vector<bool>&
                      .label = labels.column(),
                      .notes = notes_of_all_ranks(info, communicator)};
   try {
-    const Classes classes = fit_classes(labels, info, options);
+    const GroupedLabels grouped =
+        plan.may_be_grouped ? read_grouped_labels(labels, info, options) : GroupedLabels();
+    dataset.schema.grouped = !grouped.successes.empty();
+    const Classes classes =
+        dataset.schema.grouped ? grouped.classes : fit_classes(labels, info, options);
     for (const std::int32_t code : parsed.codes[plan.label_vocabulary]) {
       parsed.classes.push_back(classes.of_code[code]);
+      if (dataset.schema.grouped) parsed.successes.push_back(grouped.successes[code]);
     }
     dataset.classes = classes.names;
     dataset.schema.positive = classes.positive;

@@ -35,6 +35,7 @@ struct Parsed {
   // For each of the plan's vocabularies, its code for each code in this rank's rows.
   std::vector<std::vector<std::int32_t>> codes;
   std::vector<std::int32_t> classes;   // likewise, the class for each label code
+  std::vector<double> successes;       // for grouped rows, what each label code stands for
   Dataset dataset;                     // with its classes, reading and locate
   std::vector<std::string> undecided;  // a message for each column that the user must see to
 

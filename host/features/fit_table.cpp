@@ -7,6 +7,7 @@
 
 #include "host/features/column_fitter.h"
 #include "host/features/feature_fitter.h"
+#include "host/features/grouped_labels.h"
 #include "host/features/quantiles.h"
 #include "host/features/roles.h"
 #include "host/support/memory.h"
@@ -175,6 +176,7 @@ Dataset FeatureFitter::fit_table(Reader& reader) const {
   }
   for (const int j : roles.numbers_as_words) plan.fields[j].gaps = Field::Gaps::numbers;
   add_side_fields(roles, info, plan);
+  plan.may_be_grouped = may_be_grouped(plan, info, options);
 
   Parsed parsed = parse(reader, plan, roles.categorical);
   Dataset& dataset = parsed.dataset;
@@ -190,6 +192,7 @@ Dataset FeatureFitter::fit_table(Reader& reader) const {
   check_some_features(schema, info, plan, dataset.reading);
   place_knots(roles, columns, parsed, *this);
   extract_side_columns(roles, plan, parsed, limits.threads);
+  if (dataset.schema.grouped) extract_groups(roles, parsed);
 
   if (is_unchanged(schema, plan, parsed.totals, info)) {
     dataset.rows = finish(*parsed.store, classes, parsed.classes);

@@ -10,6 +10,7 @@
 #include "host/features/column_matching.h"
 #include "host/features/expander.h"
 #include "host/features/feature_fitter.h"
+#include "host/features/grouped_labels.h"
 #include "host/support/parallel.h"
 #include "host/table/terms.h"
 #include "host/table/values.h"
@@ -61,6 +62,7 @@ struct ReplayPlan {
   Schema schema;
   std::vector<int> positions;
   Plan plan;
+  std::optional<GroupReader> groups;
 
   ReplayPlan(const Model& model, InputInfo info, Labels labels, const ReplayOptions& options) {
     const bool stays_sparse =
@@ -84,13 +86,14 @@ struct ReplayPlan {
     plan.sparse = stays_sparse;
     plan.counts_from_one = by_position;
     if (info.indexed || stays_sparse) plan.map.emplace(indices);
+    if (schema.grouped && labels == Labels::require) groups.emplace(schema, info, positions, plan);
     const DateFormats dates(options.date_format, info);
     for (std::size_t j = 0; j < positions.size(); ++j) {
       if (positions[j] < 0) continue;
       const Column& column = schema.columns[j];
       Field& field = plan.fields[positions[j]];
       if (column.role == Role::number) adapt_number(column, positions[j], info, dates);
-      if (column.role == Role::label) freeze_classes(model, field);
+      if (column.role == Role::label && !schema.grouped) freeze_classes(model, field);
       if (column.role == Role::category) plan.vocabularies[field.vocabulary].freeze(column.levels);
     }
     echo(options.keep, info);
@@ -278,6 +281,10 @@ Reading Replay::run(Reader& reader) const {
     }
     if (batch.kept.empty()) return;
     if (std::ssize(batch.kept) == batch.data.x.rows) batch.kept.clear();
+    if (how.groups) {
+      for (const Piece& piece : pieces) how.groups->add(*piece.block, piece.rows, plan, info);
+      batch = {how.groups->take_outcomes(batch.data, threads)};
+    }
     visit(batch);
   };
   std::vector<Block> expanded(wave_size(threads));

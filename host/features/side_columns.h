@@ -20,8 +20,13 @@ struct SideColumn {
 };
 
 constexpr const char* kCvGroups = "cv_groups";
+constexpr const char* kCluster = "cluster";
+constexpr const char* kTrials = "trials";
+// No option names this one: it is the label of grouped rows.
+constexpr const char* kSuccesses = "successes";
 
-inline constexpr std::array kSideColumns = {
-    SideColumn{kCvGroups, &FeatureOptions::cv_groups, true}};
+inline constexpr std::array kSideColumns = {SideColumn{kCvGroups, &FeatureOptions::cv_groups, true},
+                                            SideColumn{kCluster, &FeatureOptions::cluster, true},
+                                            SideColumn{kTrials, &FeatureOptions::trials, false}};
 
 }  // namespace lrgpu

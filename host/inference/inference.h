@@ -1,19 +1,16 @@
-// Standard errors and deviances of a maximum-likelihood fit.
+// Standard errors, tests and deviances of a fit without a penalty.
 #pragma once
 
-#include <span>
-#include <vector>
+#include <functional>
 
-#include "host/fit/objective.h"
 #include "host/fit/solution.h"
+#include "host/inference/fitted_rows.h"
 
 namespace lrgpu {
 
-// Laid out like theta, and 0 for what is held at zero: aliased columns, and softmax's first class.
-// The intercepts' are for columns that are `shift` larger than the data's; it may be empty.
-std::vector<double> standard_errors(const Objective& objective, std::span<const double> theta,
-                                    std::span<const double> shift);
-
-Inference deviances(const Objective& objective, const Solution& solution);
+// The solution's model, and where the solution allows them, its standard errors and
+// Summary::inference. A partly separated solution is first moved on to its limit.
+Fit infer(const FittedRows& rows, Solution& solution,
+          const std::function<Model(const Solution&)>& to_model);
 
 }  // namespace lrgpu

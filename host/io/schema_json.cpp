@@ -49,6 +49,8 @@ void write(nlohmann::json& json, const Schema& schema) {
   if (schema.na) json["na"] = *schema.na;
   if (!schema.positive.empty()) json["positive"] = schema.positive;
   if (schema.decimal) json["decimal"] = std::string(1, *schema.decimal);
+  if (schema.grouped) json["grouped"] = true;
+  if (!schema.trials.empty()) json["trials"] = schema.trials;
   json["columns"] = nlohmann::json::array();
   for (const Column& column : schema.columns) {
     nlohmann::json& entry = json["columns"].emplace_back();
@@ -115,6 +117,8 @@ void from_json(const nlohmann::json& json, Schema& schema) {
   if (json.contains("positive")) json["positive"].get_to(schema.positive);
   if (json.contains("decimal"))
     schema.decimal = json["decimal"].get<std::string>() == "," ? ',' : '.';
+  schema.grouped = json.value("grouped", false);
+  schema.trials = json.value("trials", std::string());
   for (const nlohmann::json& entry : json.at("columns")) {
     Column& column = schema.columns.emplace_back();
     column.name = entry.at("name").get<std::string>();
@@ -156,6 +160,10 @@ void check_schema(const Schema& schema, std::span<const std::string> features, i
     if (std::ranges::count(schema.columns, role, &Column::role) > 1) {
       refuse(fmt::format("has more than one {} column", kRoles.at(static_cast<int>(role))));
     }
+  }
+  if (schema.grouped && outputs != 1) refuse("counts successes, but not of two classes");
+  if (!schema.trials.empty() && std::ranges::count(names, schema.trials) == 0) {
+    refuse("lacks its column of trials");
   }
   std::ranges::sort(offsets);
   std::iota(all_outputs.begin(), all_outputs.end(), 0);

@@ -50,8 +50,8 @@ json as_numbered(const std::vector<std::string>& names) {
 
 bool needs_version_2(const Model& model) {
   const Schema& schema = model.schema;
-  return !schema.interactions.empty() || schema.na || !schema.positive.empty() ||
-         averages_unseen_levels(model) ||
+  return !schema.interactions.empty() || schema.na || !schema.positive.empty() || schema.grouped ||
+         (model.separation && !model.standard_errors.empty()) || averages_unseen_levels(model) ||
          std::ranges::any_of(schema.columns, [](const Column& column) {
            return !column.unit.empty() || !column.date_format.empty() || !column.knots.empty();
          });
@@ -139,7 +139,7 @@ const json& array_in(const json& object, const char* key) {
   return *found;
 }
 
-// null stands for a standard error that could not be computed.
+// null stands for a standard error that is infinite or could not be computed.
 void append_numbers(const json& list, std::vector<double>& to) {
   for (const json& number : list) {
     to.push_back(number.is_null() ? std::numeric_limits<double>::quiet_NaN()
@@ -254,6 +254,13 @@ Model read_model(const json& file) {
     model.standard_errors = read_table(file, "standard_errors", model.features.size());
     model.intercept_standard_errors = read_list(file, "intercept_standard_errors");
   }
+  for (std::vector<double>* errors : {&model.standard_errors, &model.intercept_standard_errors}) {
+    const auto is_null = [](double error) { return std::isnan(error); };
+    if (model.separation) std::ranges::replace_if(*errors, is_null, HUGE_VAL);
+  }
+  if (has(file, "errors"))
+    model.errors = read_name(file["errors"], Errors::clustered, "kind of errors");
+  model.firth = file.value("firth", false);
   if (has(file, "schema")) file["schema"].get_to(model.schema);
   check_model(model);
   return model;
@@ -314,7 +321,9 @@ std::string model_to_json(const Model& model) {
     if (!model.intercept_standard_errors.empty()) {
       file.table("standard_errors", model.standard_errors, model.outputs());
       file.list("intercept_standard_errors", model.intercept_standard_errors);
+      file.member("errors", json(to_string(model.errors)));
     }
+    if (model.firth) file.member("firth", json(true));
     if (model.schema != Schema()) file.member("schema", json(model.schema));
     return std::move(file).finish();
   });

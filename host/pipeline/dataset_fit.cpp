@@ -103,7 +103,12 @@ void deal_groups(Dataset& data, const Options& options) {
 }  // namespace
 
 void check_options(const FeatureOptions& features, const Options& options) {
-  check_options(options);
+  Options completed = options;
+  if (!features.cluster.empty()) completed.clusters.emplace();
+  check_options(completed);
+  if (!features.trials.empty() && !features.positive.empty()) {
+    throw UsageError("`positive` does not apply to counts of successes");
+  }
   if (!features.cv_groups.empty() && !options.cross_validation)
     throw UsageError("`cv_groups` needs `cv`");
   if (!features.class_weight.empty() &&
@@ -122,6 +127,8 @@ Names prepare_fit(Dataset& data, const FeatureOptions& features, Options& option
   if (!features.class_weight.empty())
     options.class_weights = weights_by_class(features, data.classes);
   deal_groups(data, options);
+  if (data.schema.grouped) options.successes = data.side.at(kSuccesses);
+  if (data.side.contains(kTrials)) options.trials = data.side.at(kTrials);
   Names notes;
   if (options.initial)
     options.initial = match_model(*options.initial, initial_name, data, options.intercept, notes);
@@ -129,8 +136,15 @@ Names prepare_fit(Dataset& data, const FeatureOptions& features, Options& option
 }
 
 Fit fit_dataset(const Dataset& data, const Options& options, const RowSource* validation) {
+  Options completed = options;
+  completed.schema = &data.schema;
+  std::vector<std::int64_t> clusters;
+  if (const auto side = data.side.find(kCluster); side != data.side.end()) {
+    clusters.assign(side->second.begin(), side->second.end());
+    completed.clusters = clusters;
+  }
   try {
-    Fit fit = train(*data.rows, options, validation);
+    Fit fit = train(*data.rows, completed, validation);
     name_model(fit.model, data);
     return fit;
   } catch (const BadValue& bad) {

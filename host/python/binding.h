@@ -50,6 +50,11 @@ Resources resources_for(const Data& data, Resources resources);
 std::pair<Model, nb::dict> run_training(Options options, nb::handle progress,
                                         const std::function<Fit(const Options&)>& fit);
 
+// Adds what `fit_info_` holds of it, and the summary's table later reads back.
+void add_inference(const Inference& inference, nb::dict& info);
+// Binds the methods that make a model's summary.
+void bind_summary(nb::class_<Model>& model);
+
 void bind_data(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_fitting(nb::module_& module);

@@ -77,13 +77,7 @@ nb::dict to_dict(const Fit& fit) {
   seconds["load"] = summary.load_seconds;
   seconds["fit"] = summary.fit_seconds;
   info["seconds"] = seconds;
-  if (const auto& inference = summary.inference) {
-    info["deviance"] = inference->deviance;
-    info["null_deviance"] = inference->null_deviance;
-    info["parameters"] = inference->parameters;
-    info["null_parameters"] = inference->null_parameters;
-    info["aic"] = inference->aic;
-  }
+  if (summary.inference) add_inference(*summary.inference, info);
   if (summary.path) info["path"] = to_list(*summary.path);
   return info;
 }
@@ -196,7 +190,19 @@ class Loss {
   std::unique_ptr<ResidentBackend> backend_;
 };
 
+void set_clusters(Options& options, const RowNumbers& clusters) {
+  options.clusters.emplace(clusters.data(), clusters.size());
+}
+
+void set_groups(Options& options, const Doubles& successes, const Doubles& trials) {
+  options.successes.emplace(successes.data(), successes.size());
+  options.trials = {trials.data(), trials.size()};
+}
+
 void bind_options(nb::module_& module) {
+  nb::enum_<Errors>(module, "Errors")
+      .value("classical", Errors::classical)
+      .value("robust", Errors::robust);
   nb::enum_<Device>(module, "Device")
       .value("auto", Device::automatic)
       .value("gpu", Device::gpu)
@@ -217,6 +223,12 @@ void bind_options(nb::module_& module) {
       .def_rw("tolerance", &Options::tolerance)
       .def_rw("initial", &Options::initial, nb::arg().none())
       .def_rw("inference", &Options::inference)
+      .def_rw("errors", &Options::errors, nb::arg().none())
+      .def_rw("marginal_effects", &Options::marginal_effects, nb::arg().none())
+      .def_rw("firth", &Options::firth)
+      .def("set_clusters", set_clusters, "clusters"_a.noconvert(), nb::keep_alive<1, 2>())
+      .def("set_groups", set_groups, "successes"_a.noconvert(), "trials"_a.noconvert(),
+           nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
       .def_rw("seed", &Options::seed)
       .def(
           "share_with",

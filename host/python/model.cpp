@@ -7,7 +7,6 @@
 
 #include <algorithm>
 
-#include "host/inference/glm_table.h"
 #include "host/model/model_file.h"
 #include "host/python/binding.h"
 #include "host/table/terms.h"
@@ -57,29 +56,6 @@ bool has_steps(const Model& model) {
   return !columns.empty() && (plain != model.columns() || model.schema.na);
 }
 
-nb::list rows_of(const Model& model) {
-  nb::list rows;
-  for (const GlmRow& row : glm_rows(model)) {
-    rows.append(nb::make_tuple(row.label, row.term, row.estimate, row.standard_error, row.z, row.p,
-                               row.lower, row.upper, row.odds_ratio, row.aliased));
-  }
-  return rows;
-}
-
-// `info` is what train() returned with the model, or empty.
-std::string table_of(const Model& model, const nb::dict& info) {
-  Summary summary;
-  if (info.contains("aic")) {
-    const auto number = [&](const char* key) { return nb::cast<double>(info[key]); };
-    const auto count = [&](const char* key) { return nb::cast<std::int64_t>(info[key]); };
-    summary.total_weight = number("total_weight");
-    summary.iterations = static_cast<int>(count("iterations"));
-    summary.inference = {number("deviance"), number("null_deviance"), count("parameters"),
-                         count("null_parameters"), number("aic")};
-  }
-  return format_glm_table(model, summary);
-}
-
 void bind_column(nb::module_& module) {
   nb::enum_<Column::Role>(module, "Role")
       .value("number", Column::Role::number)
@@ -100,8 +76,9 @@ void bind_column(nb::module_& module) {
 void bind_model(nb::module_& module) {
   bind_column(module);
   const auto released = nb::call_guard<nb::gil_scoped_release>();
-  nb::class_<Model>(module, "Model")
-      .def("__init__", make_model, "classes"_a, "coefficients"_a, "intercepts"_a)
+  nb::class_<Model> model(module, "Model");
+  bind_summary(model);
+  model.def("__init__", make_model, "classes"_a, "coefficients"_a, "intercepts"_a)
       .def_prop_rw(
           "classes", [](const Model& m) { return m.classes; }, rename<&Model::classes>)
       .def_prop_rw(
@@ -119,8 +96,6 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("named", [](const Model& m) { return m.schema.named; })
       .def_prop_ro("positive", [](const Model& m) { return m.schema.positive; })
       .def_prop_ro("has_steps", has_steps)
-      .def("rows", rows_of)
-      .def("table", table_of, "info"_a)
       .def_static("load", load_model, "path"_a, released)
       .def("save", save_model, "path"_a, released)
       .def("export_onnx", export_onnx, "path"_a, released)

@@ -124,7 +124,8 @@ nb::tuple train_table(Input table, const FeatureOptions& features, Options optio
     Dataset data = open_dataset(table, features);
     prepare_fit(data, features, completed);
     reading = data.reading;
-    const bool optional = inference_if_cheap && inference_is_cheap(data.rows->shape(), completed);
+    const bool optional = inference_if_cheap && !completed.inference &&
+                          inference_is_cheap(data.rows->shape(), completed);
     completed.inference = completed.inference || optional;
     Fit fit = fit_dataset(data, completed);
     if (optional && fit.summary.status == Status::separated) {
@@ -174,6 +175,8 @@ void bind_feature_options(nb::module_& module) {
       .def_rw("spline", &FeatureOptions::spline)
       .def_rw("spline_knots", &FeatureOptions::spline_knots)
       .def_rw("cv_groups", &FeatureOptions::cv_groups)
+      .def_rw("cluster", &FeatureOptions::cluster)
+      .def_rw("trials", &FeatureOptions::trials)
       .def_rw("class_weight", &FeatureOptions::class_weight);
 }
 

@@ -68,7 +68,11 @@ std::string coefficients_section(const Run& run) {
     auto& line =
         cells.emplace_back(1, model.outputs() == 1 ? row.term : row.term + " for " + row.label);
     if (row.aliased) {
-      line.emplace_back("held at zero");
+      line.emplace_back(row.reference ? "reference" : "held at zero");
+      continue;
+    }
+    if (std::isinf(row.estimate)) {
+      line.emplace_back(row.estimate > 0 ? "+infinity" : "-infinity");
       continue;
     }
     line.insert(line.end(),
@@ -80,7 +84,7 @@ std::string coefficients_section(const Run& run) {
   }
   std::string html =
       "<h2>Coefficients</h2>" + paragraph(caption.empty() ? "" : "Showing " + caption + '.');
-  if (run.options.inference) html += paragraph(why_not);
+  if (run.options.inference) html += paragraph(why_not + describe_errors(model, run.fit.summary));
   if (const auto& inference = run.fit.summary.inference; inference && why_not.empty()) {
     html += paragraph(fmt::format("Deviance {:.2f}, null deviance {:.2f}, AIC {:.2f}.",
                                   inference->deviance, inference->null_deviance, inference->aic));

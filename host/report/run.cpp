@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "host/support/text.h"
+#include "host/table/terms.h"
 
 namespace lrgpu::report {
 namespace {
@@ -14,6 +15,10 @@ std::string describe_label(const Run& run) {
   const std::vector<std::string>& classes = run.fit.model.classes;
   const std::string& label = run.data.reading.label;
   const std::string column = label.empty() ? "" : label + ": ";
+  if (const Schema& schema = run.fit.model.schema; schema.grouped) {
+    return column + (schema.trials.empty() ? "shares of successes, with the weights as their trials"
+                                           : "successes out of " + schema.trials);
+  }
   if (classes.size() == 2) {
     return fmt::format("{}the positive class is {}, against {}", column, classes[1], classes[0]);
   }
@@ -33,7 +38,7 @@ std::string describe_device(const Run& run) {
 
 std::string describe_penalty(const Run& run) {
   const auto& [model, summary] = run.fit;
-  if (model.l1 == 0 && model.l2 == 0) return "none";
+  if (model.l1 == 0 && model.l2 == 0) return model.firth ? "Firth's, against bias" : "none";
   std::string text = model.l2 > 0 ? fmt::format("l2 = {:.6g}, ", model.l2) : "";
   if (model.l1 > 0) text += fmt::format("l1 = {:.6g}, ", model.l1);
   text += fmt::format("C = {:.6g}", 1 / ((model.l1 + model.l2) * summary.total_weight));
@@ -149,9 +154,17 @@ TextRows describe_run(const Run& run) {
                                     *summary.gap_bound)});
   }
   rows.push_back({"Score", describe_score(summary)});
-  if (!model.aliased.empty()) {
-    rows.push_back({"Aliased", "held at zero, as baselines or combinations of other columns: " +
-                                   list_some(feature_names_at(model, model.aliased))});
+  const std::vector<std::int64_t> baselines = baseline_features(model.schema);
+  std::vector<std::int64_t> references, aliased;
+  for (const std::int64_t j : model.aliased) {
+    (std::ranges::binary_search(baselines, j) ? references : aliased).push_back(j);
+  }
+  if (!references.empty()) {
+    rows.push_back({"Reference", list_some(feature_names_at(model, references))});
+  }
+  if (!aliased.empty()) {
+    rows.push_back({"Aliased", "held at zero, as combinations of other columns: " +
+                                   list_some(feature_names_at(model, aliased))});
   }
   if (const std::string line = boundary_equation(model); !line.empty())
     rows.push_back({"Boundary", line});

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "host/features/dataset.h"
-#include "host/inference/glm_table.h"
 #include "host/support/text_table.h"
+#include "lrgpu/glm_table.h"
 
 namespace lrgpu::report {
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "host/backend/row_math.h"
+#include "host/data/grouped_rows.h"
 #include "host/model/metrics.h"
 
 namespace lrgpu::report {
@@ -79,12 +80,16 @@ std::vector<std::int32_t> plotted_inputs(const Model& model) {
 }
 
 ScoredSample score_sample(const Run& training, double most_scores) {
-  const RowSource& source = *training.data.rows;
+  const Options& options = training.options;
+  const auto outcomes = options.successes
+                            ? ungroup(*training.data.rows, *options.successes, options.trials)
+                            : nullptr;
+  const RowSource& source = outcomes ? *outcomes : *training.data.rows;
   const Resources& resources = training.options.resources;
   const Shape shape = source.shape();
   std::vector<double> entries = {static_cast<double>(shape.entries)};
   if (resources.communicator != nullptr) resources.communicator->sum(entries);
-  const auto all_rows = static_cast<double>(training.fit.summary.rows);
+  const auto all_rows = static_cast<double>(training.fit.summary.rows * (outcomes ? 2 : 1));
   const double chance = std::min({1.0, most_scores / shape.classes / all_rows,
                                   kEntriesPerScore * most_scores / (entries[0] + 1)});
   const std::int64_t run =

@@ -30,6 +30,12 @@ std::string_view to_string(Separation::Kind kind) {
   return kind == Separation::Kind::complete ? "complete" : "partial";
 }
 
+std::string_view to_string(Errors errors) {
+  return errors == Errors::classical ? "classical"
+         : errors == Errors::robust  ? "robust"
+                                     : "clustered";
+}
+
 std::string_view version() { return LRGPU_VERSION; }
 
 }  // namespace lrgpu

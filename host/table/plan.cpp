@@ -59,7 +59,7 @@ Field& Plan::add(const Column& column, int position, const InputInfo& info) {
 
 Shape Plan::shape() const {
   return {.columns = sparse ? std::numeric_limits<std::int32_t>::max() : width,
-          .classes = kMaxClasses,
+          .classes = may_be_grouped ? kMaxShares : kMaxClasses,
           .sparse = sparse,
           .has_labels = label_vocabulary >= 0,
           .has_weights = weight_field >= 0};

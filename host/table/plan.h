@@ -87,6 +87,7 @@ struct Plan {
   Missing missing = Missing::mean;
   MissingWords missing_words;
   bool replay = false;
+  bool may_be_grouped = false;  // the labels may be successes or their shares
 
   // Entries stay entries, and a parsed row has no slots.
   bool sparse = false;

@@ -33,6 +33,16 @@ class Spline {
     return range_ * piece(j, x) + bend(j) * piece(last_ - 1, x) + slope(j) * piece(last_, x);
   }
 
+  // By x.
+  double curve_derivative(std::size_t j, double x) const {
+    if (x >= knots_[last_]) return slope(j);
+    const auto rate = [&](std::size_t k) {
+      const double u = std::max(x - knots_[k], 0.0) / range_;
+      return 3 * u * u / range_;
+    };
+    return range_ * rate(j) + bend(j) * rate(last_ - 1);
+  }
+
   // What each piece is multiplied by in a sum of the curves with these coefficients.
   std::vector<double> piece_weights(std::span<const double> coefficients) const {
     std::vector<double> weights(knots_.size());

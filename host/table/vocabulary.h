@@ -14,6 +14,7 @@ namespace lrgpu {
 
 constexpr std::int32_t kMaxLevels = 1 << 24;  // float32 holds every code exactly
 constexpr std::int32_t kMaxClasses = 1 << 16;
+constexpr std::int32_t kMaxShares = 1 << 20;  // different labels of grouped rows
 
 class Vocabulary {
  public:

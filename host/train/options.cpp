@@ -42,6 +42,16 @@ void check_options(const Options& options) {
               resources.device == Device::gpu,
           "a kernel can only be chosen for the GPU");
   require(!(gd && options.inference), "standard errors need the optimum, so not the gd solver");
+  require(options.inference ||
+              !(options.errors || options.clusters || options.marginal_effects == true),
+          "a kind of errors, clusters and marginal effects need `inference`");
+  require(
+      options.clusters ? options.errors != Errors::classical : options.errors != Errors::clustered,
+      "errors by cluster need `cluster`, and classical ones exclude it");
+  const bool penalised =
+      options.c || options.cross_validation || options.l1.value_or(0) + options.l2.value_or(0) > 0;
+  require(!options.firth || !(penalised || gd), "`firth` takes no penalty, and the default solver");
+  require(options.successes || options.trials.empty(), "trials need their successes");
   if (const auto& folds = options.cross_validation) {
     require(!gd, "cross-validation needs the default solver");
     require(!strengths && !options.c, "cross-validation chooses the penalty, so none can be given");
@@ -50,6 +60,8 @@ void check_options(const Options& options) {
             "splits cannot be given across ranks; number each row's fold instead");
     require(std::ranges::all_of(folds->l1_ratios, [](double r) { return r >= 0 && r <= 1; }),
             "the L1 ratio must be from 0 to 1");
+    require(folds->splits.empty() || !options.successes,
+            "splits cannot be given for grouped rows; number each row's fold instead");
     require(folds->count >= 1, "cross-validation needs at least one penalty");
     require(std::ranges::all_of(folds->c_values, [](double c) { return c > 0; }),
             "every C must be positive");

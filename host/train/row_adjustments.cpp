@@ -7,6 +7,7 @@
 
 #include "host/backend/distributed.h"
 #include "host/backend/row_math.h"
+#include "host/data/grouped_rows.h"
 #include "host/support/ranks.h"
 
 namespace lrgpu {
@@ -53,7 +54,8 @@ Buffer<std::uint8_t> stratified_folds(const RowSource& source, const Options& op
   std::uint8_t* next = fold_of.data();
   for_each_label(source, [&](std::int32_t label, double, int) {
     const std::int64_t position = dealt[label]++;
-    const double start = folds * row_uniform(options.seed, position / folds * classes + label);
+    const int stratum = options.successes ? 0 : label;  // a group's two rows stay together
+    const double start = folds * row_uniform(options.seed, position / folds * classes + stratum);
     *next++ = (position + static_cast<int>(start)) % folds;
   });
   return fold_of;
@@ -70,8 +72,13 @@ Buffer<std::uint8_t> folds_of_partition(std::span<const Split> splits, std::int6
 
 class AdjustedRows final : public RowSource {
  public:
-  AdjustedRows(const RowSource& source, const Options& options, bool deal)
-      : source_(source), class_weights_(class_weights(source, options)), dealt_(deal) {
+  // `owned` is the source, or null.
+  AdjustedRows(const RowSource& source, std::unique_ptr<RowSource> owned, const Options& options,
+               bool deal)
+      : source_(source),
+        owned_(std::move(owned)),
+        class_weights_(class_weights(source, options)),
+        dealt_(deal) {
     if (!deal) return;
     const std::vector<Split>& splits = options.cross_validation->splits;
     folds_ = splits.empty() ? stratified_folds(source, options)
@@ -115,6 +122,7 @@ class AdjustedRows final : public RowSource {
   }
 
   const RowSource& source_;
+  std::unique_ptr<RowSource> owned_;
   std::vector<double> class_weights_;
   bool dealt_;
   Buffer<std::uint8_t> folds_;
@@ -142,7 +150,10 @@ bool is_partition(std::span<const Split> splits, std::int64_t rows) {
   return true;
 }
 
-std::unique_ptr<RowSource> adjust_rows(const RowSource& source, const Options& options) {
+std::unique_ptr<RowSource> adjust_rows(const RowSource& given, const Options& options) {
+  std::unique_ptr<RowSource> outcomes =
+      options.successes ? ungroup(given, *options.successes, options.trials) : nullptr;
+  const RowSource& source = outcomes ? *outcomes : given;
   const auto& settings = options.cross_validation;
   bool deal = false;
   if (settings && !settings->splits.empty()) {
@@ -151,8 +162,8 @@ std::unique_ptr<RowSource> adjust_rows(const RowSource& source, const Options& o
     deal = !total_shape(source.shape(), options.resources.communicator).has_folds;
     if (deal && settings->folds < 2) throw UsageError("there must be at least 2 folds");
   }
-  if (!deal && !options.balance_classes && options.class_weights.empty()) return nullptr;
-  return std::make_unique<AdjustedRows>(source, options, deal);
+  if (!deal && !options.balance_classes && options.class_weights.empty()) return outcomes;
+  return std::make_unique<AdjustedRows>(source, std::move(outcomes), options, deal);
 }
 
 }  // namespace lrgpu

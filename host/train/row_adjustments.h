@@ -1,4 +1,4 @@
-// Class weights and folds, laid over a source's rows.
+// Groups' outcomes, class weights and folds, laid over a source's rows.
 #pragma once
 
 #include <memory>
@@ -8,8 +8,8 @@
 
 namespace lrgpu {
 
-// Null if the options ask for neither.
-std::unique_ptr<RowSource> adjust_rows(const RowSource& source, const Options& options);
+// Null if the options ask for none.
+std::unique_ptr<RowSource> adjust_rows(const RowSource& given, const Options& options);
 
 // Whether each split tests rows of its own and trains on all the others. They are then folds, which
 // share their passes.

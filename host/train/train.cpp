@@ -13,7 +13,12 @@ namespace {
 std::vector<Fit> with_training(const RowSource& source, const Options& options,
                                const std::function<std::vector<Fit>(Training&)>& job) {
   const Shape shape = source.shape();
-  if (!shape.has_labels && shape.rows > 0) throw Error("the rows have no labels");
+  if (!shape.has_labels && !options.successes && shape.rows > 0) {
+    throw Error("the rows have no labels");
+  }
+  if (options.clusters && std::ssize(*options.clusters) != shape.rows) {
+    throw UsageError("`cluster` needs one entry for each row");
+  }
   require_host_bytes(8.0 * shape.parameters() + 32.0 * shape.columns, "the model");
   try {
     std::vector<Fit> fits;

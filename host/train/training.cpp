@@ -13,6 +13,7 @@
 #include "host/fit/path.h"
 #include "host/fit/tuning.h"
 #include "host/fit/warm_start.h"
+#include "host/inference/firth.h"
 #include "host/inference/inference.h"
 #include "host/train/row_adjustments.h"
 #include "host/train/train.h"
@@ -105,6 +106,16 @@ DataSettings Training::data_settings() const {
           .one_hot_groups = columns_.solver_groups(options_.one_hot_groups)};
 }
 
+FittedRows Training::fitted_rows() {
+  std::vector<std::int64_t> numbers(data_.shape().columns);
+  for (std::int64_t j = 0; j < std::ssize(numbers); ++j) numbers[j] = columns_.source_column(j);
+  return {data_,           *placement_.engine,
+          options_,        monitor_,
+          source_,         adjusted_ ? *adjusted_ : source_,
+          columns_,        std::move(numbers),
+          columns_.shift()};
+}
+
 // Empty if none was given.
 std::vector<double> Training::initial_theta() const {
   const Shape shape = source_.shape();
@@ -147,6 +158,7 @@ Fit Training::fit() {
   terms.l2 = options_.l2.value_or(0);
   if (options_.c) terms = terms.with_c(*options_.c, options_.l1_ratio, data_.weight());
   std::vector<double> initial = initial_theta();
+  if (options_.firth) return describe(fit_firth(fitted_rows(), initial, goal_));
   if (options_.solver != Solver::gd) return describe(solve(terms, initial));
   initial.resize(data_.shape().parameters());
   return describe(descend({data_, terms}, options_, std::move(initial), monitor_));
@@ -248,7 +260,8 @@ Model Training::to_model(const Solution& solution) const {
               .status = solution.status,
               .l1 = solution.l1,
               .l2 = solution.l2,
-              .separation = solution.separation};
+              .separation = solution.separation,
+              .firth = options_.firth};
   for (int k = 0; k < shape.classes; ++k) model.classes.push_back(std::to_string(k));
   model.features.reserve(shape.columns);
   for (std::int64_t j = 1; j <= shape.columns; ++j)
@@ -266,15 +279,11 @@ Model Training::to_model(const Solution& solution) const {
   return model;
 }
 
-Fit Training::describe(const Solution& solution) {
-  Fit fit{to_model(solution)};
-  auto& [model, summary] = fit;
-  if (options_.inference && solution.status == Status::converged && model.l1 + model.l2 == 0) {
-    const Objective objective(data_, {.zeroed_columns = solution.aliased});
-    columns_.to_source(standard_errors(objective, solution.theta, columns_.shift()),
-                       model.standard_errors, model.intercept_standard_errors);
-    summary.inference = deviances(objective, solution);
-  }
+Fit Training::describe(Solution solution) {
+  Fit fit = options_.inference
+                ? infer(fitted_rows(), solution, std::bind_front(&Training::to_model, this))
+                : Fit{to_model(solution)};
+  Summary& summary = fit.summary;
 
   const Device device = placement_.engine->device();
   const Communicator* ranks = options_.resources.communicator;
@@ -288,7 +297,7 @@ Fit Training::describe(const Solution& solution) {
   summary.why_no_gpu = placement_.why_no_gpu;
   summary.streamed = placement_.streamed;
   summary.ranks = ranks != nullptr ? ranks->size() : 1;
-  summary.rows = data_.shape().rows;
+  summary.rows = data_.shape().rows / (options_.successes ? 2 : 1);
   summary.columns = source_.shape().columns;
   summary.total_weight = data_.weight();
   summary.iterations = solution.iterations;

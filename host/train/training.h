@@ -7,6 +7,7 @@
 #include <span>
 
 #include "host/fit/monitor.h"
+#include "host/inference/fitted_rows.h"
 #include "host/train/column_view.h"
 #include "host/train/placement.h"
 
@@ -24,12 +25,13 @@ class Training {
 
  private:
   DataSettings data_settings() const;
+  FittedRows fitted_rows();
   std::vector<double> initial_theta() const;
   Solution solve(const ObjectiveTerms& terms, std::span<const double> initial);
   Model to_model(const Solution& solution) const;
   void split_theta(std::span<const double> theta, bool penalised, std::vector<double>& coefficients,
                    std::vector<double>& intercepts) const;
-  Fit describe(const Solution& solution);
+  Fit describe(Solution solution);
 
   Stopwatch clock_;
   const RowSource& source_;

@@ -33,6 +33,8 @@ struct FeatureOptions {
   Names spline;
   int spline_knots = 5;
   std::string cv_groups;  // rows that share its value stay in one fold
+  std::string cluster;    // rows that share its value may be correlated
+  std::string trials;     // the label counts successes out of this many
   std::vector<std::pair<std::string, double>> class_weight;  // by label; a class left out has 1
   // For converting one shard of many. A second class with no name then follows the lone one.
   bool allow_one_class = false;

@@ -38,6 +38,7 @@ void predict(const Model& model, const DataView& data, Prediction what, double* 
 
 std::string_view to_string(Status status);
 std::string_view to_string(Separation::Kind kind);
+std::string_view to_string(Errors errors);
 std::string_view version();
 
 }  // namespace lrgpu

@@ -29,6 +29,9 @@ struct Separation {
   std::vector<std::int64_t> columns;  // the features that separate the classes
 };
 
+// Where standard errors come from: the information alone, or a sandwich over rows or over clusters.
+enum class Errors { classical, robust, clustered };
+
 struct Model {
   std::vector<std::string> classes;  // with two, the second is positive
   std::vector<std::string> features;
@@ -42,10 +45,13 @@ struct Model {
   std::optional<Separation> separation;
   std::vector<std::int64_t> aliased;  // features held at zero as combinations of others
 
-  // Shaped like `coefficients` and `intercepts`, and 0 for what is held at zero. Empty unless
-  // Options::inference was set and the fit is unpenalised and converged.
+  // Shaped like `coefficients` and `intercepts`: 0 for what is held at zero, and infinite for what
+  // separation leaves with no finite estimate. Empty unless Options::inference was set and the fit
+  // is unpenalised, and converged or partly separated.
   std::vector<double> standard_errors;
   std::vector<double> intercept_standard_errors;
+  Errors errors = Errors::classical;
+  bool firth = false;  // the estimates are bias-reduced
 
   Schema schema;
 

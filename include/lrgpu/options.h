@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "lrgpu/communicator.h"
@@ -49,7 +50,7 @@ struct CrossValidation {
   int folds = 5;
   std::vector<double> c_values;  // empty: `count` values, spaced evenly in log C to suit the data
   int count = 20;
-  bool refit = true;  // false: the model is the mean of the folds' at the best C
+  bool refit = true;              // false: the model is the mean of the folds' at the best C
   std::vector<Split> splits;      // in place of folds; not with a communicator
   std::vector<double> l1_ratios;  // a path for each. Empty: Options::l1_ratio
   // Gives the index of the point to use, in place of Path::best. It sees every coefficient.
@@ -93,7 +94,18 @@ struct Options {
   std::vector<std::int64_t> baseline_columns;
   // The categories among the columns, if known. Otherwise the fit looks for them where that helps.
   std::vector<OneHotGroup> one_hot_groups;
-  bool inference = false;  // standard errors and deviances
+
+  // docs/inference.md describes these. The spans are on the host, with an entry for each row.
+  bool inference = false;        // standard errors, tests and deviances
+  std::optional<Errors> errors;  // unset: by cluster, or robust unless the weights are counts
+  std::optional<std::span<const std::int64_t>> clusters;  // any numbers, the same on every rank
+  std::optional<bool> marginal_effects;                   // unset: where they cost little
+  const Schema* schema = nullptr;  // the terms that the columns stand for; a Table gives its own
+  bool firth = false;              // Firth's bias-reduced fit, for two classes
+  // In place of labels: each row's successes out of its trials, or with no trials, their share.
+  std::optional<std::span<const double>> successes;
+  std::span<const double> trials;
+
   std::optional<CrossValidation> cross_validation;
   std::uint64_t seed = 0;
 

@@ -52,6 +52,9 @@ struct Schema {
   std::vector<std::string> positive;  // labels that were merged into one class, against the rest
   std::optional<char> decimal;        // the training file's mark, which settles a doubtful 1,234
 
+  bool grouped = false;  // the label counts successes, or with no trials, is their share
+  std::string trials;    // the name of their column
+
   bool empty() const { return columns.empty(); }
   bool operator==(const Schema&) const = default;
 };

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "lrgpu/inference.h"
 #include "lrgpu/model.h"
 
 namespace lrgpu {
@@ -15,14 +16,6 @@ struct HistoryEntry {
   std::int64_t passes = 0;
   double objective = 0;
   double seconds = 0;  // since the fit began
-};
-
-struct Inference {
-  double deviance = 0;
-  double null_deviance = 0;
-  std::int64_t parameters = 0;  // estimated ones, intercepts included
-  std::int64_t null_parameters = 0;
-  double aic = 0;
 };
 
 // One penalty of a cross-validation. Each list has an entry a fold.
@@ -47,7 +40,7 @@ struct Summary {
   Status status = Status::converged;
   std::string device;      // gpu, cpu or reference
   std::string kernel;      // single-pass, cublas, sparse, simd or loops
-  std::string solver;      // newton, lbfgs, proximal-newton or gd
+  std::string solver;      // newton, lbfgs, proximal-newton, firth or gd
   std::string precision;   // of the last products: single or double
   std::string why_no_gpu;  // why Device::automatic did not use a GPU, or its quickest kernel
   bool streamed = false;

@@ -75,6 +75,15 @@ path = lrgpu.fit_path(X[own], y[own], [0.01, 1], communicator=group)
 for shared, alone in zip(path, lrgpu.fit_path(X, y, [0.01, 1]), strict=True):
     assert shared.fit_info_["objective"] == pytest.approx(alone.fit_info_["objective"], rel=1e-7)
 
+schools = np.array([f"s{row % 7 + row // 9000}" for row in range(len(y))])
+clustered = [
+    lrgpu.LogisticRegression(C=np.inf, communicator=ranks)
+    .fit(X[rows], y[rows], cluster=schools[rows])
+    .summary()
+    for ranks, rows in ((group, slice(len(y) * rank)), (None, slice(None)))
+]
+assert_allclose(clustered[0].covariance, clustered[1].covariance, rtol=1e-3, atol=1e-7)
+
 spoilt = X.copy()
 spoilt[5, 2] = np.nan if rank else 0
 fails_everywhere(ValueError, "NaN.*row 6, column 3", spoilt, y)

@@ -26,6 +26,22 @@ TEST_P(KnownAnswers, MaximumLikelihoodWithStandardErrors) {
   EXPECT_EQ(summary.accuracy, 0.75);
 }
 
+// In a saturated model the sandwich is the information, and Firth adds a half to each cell.
+TEST_P(KnownAnswers, RobustErrorsGroupsAndFirth) {
+  const Model robust = converged(eight_rows(), {.inference = true, .errors = Errors::robust});
+  EXPECT_NEAR(robust.standard_errors.at(0), 1.632993162, 1e-8);
+  const std::array<std::int64_t, 8> clusters = {9, 8, 7, 6, 5, 4, 3, -2};
+  const Fit clustered = fit(eight_rows(), {.inference = true, .clusters = clusters});
+  EXPECT_NEAR(clustered.summary.inference.value().covariance.at(3), 8.0 / 3 * 8 / 7, 1e-8);
+  EXPECT_NEAR(converged(eight_rows(), {.firth = true}).coefficients[0], 2 * std::log(3.5 / 1.5),
+              1e-6);
+  const std::array x = {0.0, 1.0}, successes = {1.0, 3.0}, trials = {4.0, 4.0};
+  const Fit grouped = fit(DataView{MatrixView::dense(x.data(), 2, 1)},
+                          {.inference = true, .successes = successes, .trials = trials});
+  EXPECT_NEAR(grouped.model.standard_errors.at(0), 1.632993162, 1e-8);
+  EXPECT_NEAR(grouped.summary.inference.value().deviance, 0, 1e-10);
+}
+
 TEST_P(KnownAnswers, Penalties) {
   const Model ridge = converged(eight_rows(), {.c = 1});
   EXPECT_NEAR(ridge.coefficients[0], 0.668720398, 1e-9);

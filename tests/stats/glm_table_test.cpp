@@ -1,4 +1,4 @@
-#include "host/inference/glm_table.h"
+#include "lrgpu/glm_table.h"
 
 #include <gtest/gtest.h>
 
@@ -34,7 +34,8 @@ TEST(GlmTable, WaldStatistics) {
 }
 
 TEST(GlmTable, TextFollowsR) {
-  const Summary summary{.total_weight = 8, .inference = Inference{8.9974, 11.0904, 2, 1, 12.9974}};
+  const Summary summary{.total_weight = 8,
+                        .inference = Inference{8.9974, 11.0904, 2, 1, 12.9974, 6}};
   const std::string text = format_glm_table(two_by_two(), summary);
   for (const char* part : {"Coefficients: (1 not defined because of singularities)", "Pr(>|z|)",
                            "Null deviance: 11.09  on 7  degrees", "deviance: 9.00  on 6  degrees",

@@ -40,7 +40,7 @@ std::vector<Command> commands(Arguments& to) {
       {"train",
        run_train,
        "Fit a model, print a summary and save it (the default)",
-       {input, columns, model, solver, device, training_outputs(to)},
+       {input, columns, model, inference_options(to), solver, device, training_outputs(to)},
        "  lr_gpu --data loans.csv --label default --drop id --summary\n"
        "  lr_gpu --data trips.parquet --spline hour --interact day:zone --C 1\n"
        "  lr_gpu --data clicks.svm.gz --cv 5 --valid held_out.svm --report fit.html\n"

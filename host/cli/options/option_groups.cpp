@@ -213,6 +213,32 @@ OptionGroup device_options(Arguments& to) {
            memory_limit_option(to)}};
 }
 
+OptionGroup inference_options(Arguments& to) {
+  Options& options = to.options;
+  const auto with_summary = [&options](Option option) {
+    option.take = [&options, take = option.take](Text value) {
+      take(value);
+      options.inference = true;
+    };
+    return option;
+  };
+  return {"Inference",
+          {{"--summary", "", "Standard errors, tests, odds ratios, deviance and AIC",
+            set(options.inference, true)},
+           with_summary(choice<std::optional<Errors>>(
+               "--errors", {{"classical", Errors::classical}, {"robust", Errors::robust}},
+               "Their kind [classical, unless the weights are not counts]", options.errors)),
+           with_summary({"--cluster", "COL", "Errors robust to correlation within its values",
+                         text(to.features.cluster)}),
+           with_summary({"--marginal-effects", "",
+                         "Average marginal effects, also where they are costly",
+                         set(options.marginal_effects, true)}),
+           {"--firth", "", "Firth's bias-reduced fit, finite also under separation",
+            set(options.firth, true)},
+           {"--trials", "COL", "The label counts successes out of this many",
+            text(to.features.trials)}}};
+}
+
 OptionGroup training_outputs(Arguments& to) {
   const auto path = [&to]() -> CrossValidation& {
     auto& validation = to.options.cross_validation;
@@ -227,8 +253,6 @@ OptionGroup training_outputs(Arguments& to) {
   };
   return {"Results",
           {{"--model", "FILE", "Where to save it [<data's stem>.model.json]", text(to.model)},
-           {"--summary", "", "Standard errors, p-values, odds ratios, deviance and AIC",
-            set(to.options.inference, true)},
            {"--cv", "K|valid",
             "Choose C by held-out log-loss: over K stratified folds, or on --valid", folds},
            {"--cv-count", "N", "How many values of C to try [20]",

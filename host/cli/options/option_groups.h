@@ -11,6 +11,7 @@ OptionGroup column_options(Arguments& to);
 OptionGroup model_options(Arguments& to);
 OptionGroup solver_options(Arguments& to);
 OptionGroup device_options(Arguments& to);
+OptionGroup inference_options(Arguments& to);
 OptionGroup training_outputs(Arguments& to);
 OptionGroup generator_options(Arguments& to);
 

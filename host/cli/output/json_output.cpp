@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace lrgpu::cli {
 namespace {
@@ -71,28 +72,49 @@ Json to_json(const Path& path) {
           {"path", points}};
 }
 
+Json wald_json(const GlmRow& row) {
+  return {{"class", row.label},
+          {"term", row.term},
+          {"estimate", row.estimate},
+          {"standard_error", row.standard_error},
+          {"z", row.z},
+          {"p", row.p},
+          {"lower", row.lower},
+          {"upper", row.upper}};
+}
+
 Json inference_json(const Model& model, const Summary& summary) {
   const std::string why_not = why_no_inference(model);
   if (!why_not.empty() || !summary.inference) return {{"unavailable", why_not}};
-  Json rows = Json::array();
-  for (const GlmRow& row : glm_rows(model)) {
-    rows.push_back({{"class", row.label},
-                    {"term", row.term},
-                    {"estimate", row.estimate},
-                    {"standard_error", row.standard_error},
-                    {"z", row.z},
-                    {"p", row.p},
-                    {"lower", row.lower},
-                    {"upper", row.upper},
-                    {"odds_ratio", row.odds_ratio},
-                    {"aliased", row.aliased}});
-  }
   const Inference& inference = *summary.inference;
-  return {{"deviance", inference.deviance},
+  Json rows = Json::array(), tests = Json::array(), effects = Json::array();
+  for (const GlmRow& row : glm_rows(model)) {
+    Json& entry = rows.emplace_back(wald_json(row));
+    entry["odds_ratio"] = row.odds_ratio;
+    entry["odds_ratio_lower"] = row.odds_ratio_lower;
+    entry["odds_ratio_upper"] = row.odds_ratio_upper;
+    entry["aliased"] = row.aliased;
+    entry["reference"] = row.reference;
+    entry["infinite"] = !std::isinf(row.estimate) ? 0 : row.estimate > 0 ? 1 : -1;
+  }
+  for (const WaldTest& test : inference.tests) {
+    tests.push_back({{"term", test.term},
+                     {"degrees_of_freedom", test.degrees_of_freedom},
+                     {"chi_square", test.chi_square},
+                     {"p", test.p}});
+  }
+  for (const GlmRow& row : marginal_effect_rows(model, inference))
+    effects.push_back(wald_json(row));
+  return {{"errors", to_string(model.errors)},
+          {"clusters", inference.clusters > 0 ? Json(inference.clusters) : Json()},
+          {"deviance", inference.deviance},
           {"null_deviance", inference.null_deviance},
+          {"degrees_of_freedom", inference.degrees_of_freedom},
           {"parameters", inference.parameters},
           {"aic", inference.aic},
-          {"coefficients", rows}};
+          {"coefficients", rows},
+          {"tests", tests},
+          {"marginal_effects", effects}};
 }
 
 Json history_json(const Summary& summary) {

@@ -18,7 +18,9 @@ std::string format_coefficients(const Model& model) {
       line = 0;
     }
     if (++line == table.size()) table.push_back({row.term});
-    table[line].push_back(row.aliased ? "held at 0" : fmt::format("{:#.6g}", row.estimate));
+    table[line].push_back(row.reference ? "reference"
+                          : row.aliased ? "held at 0"
+                                        : fmt::format("{:#.6g}", row.estimate));
   }
   if (model.outputs() == 1) table.erase(table.begin());
   return fmt::format("Coefficients{}\n{}", caption.empty() ? "" : " (" + caption + ")",
@@ -46,7 +48,8 @@ std::string status_warning(const TrainingResult& result) {
     case Status::precision_limit:
       return "rounding allows no more progress towards --tol; the best point was saved";
     case Status::separated:
-      return "the classes are separated, so there is no optimum; add a penalty such as --C 1";
+      return "the classes are separated, so there is no optimum; add a penalty such as --C 1" +
+             std::string(result.fit.model.outputs() == 1 ? ", or --firth" : "");
     case Status::diverged:
       return "gd diverged: it ended above its starting loss; lower --lr, or add --standardize";
     case Status::interrupted:

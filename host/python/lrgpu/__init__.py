@@ -4,11 +4,12 @@ from ._cross_validation import LogisticRegressionCV
 from ._interop import register_with_skl2onnx as _register_with_skl2onnx
 from ._logistic import LogisticRegression, fit_path, load
 from ._native import OtherRankError, __version__
-from ._summary import Summary, Term
+from ._summary import Effect, Summary, Term, WaldTest
 from ._table import UnseenLevelWarning
 from ._table_classifier import TableClassifier
 
 __all__ = [
+    "Effect",
     "LogisticRegression",
     "LogisticRegressionCV",
     "OtherRankError",
@@ -16,6 +17,7 @@ __all__ = [
     "TableClassifier",
     "Term",
     "UnseenLevelWarning",
+    "WaldTest",
     "__version__",
     "fit_path",
     "load",

@@ -75,13 +75,14 @@ class _Job:
             return asyncio.run_coroutine_threadsafe(self._exchange(messages), loop).result()
 
         def run() -> Any:
-            x, y, weights, offset = map(_concatenate, zip(*self._parts, strict=True))
+            x, y, weights, *rest = map(_concatenate, zip(*self._parts, strict=True))
+            named = dict(zip(("offset", "trials", "cluster"), rest, strict=True))
             estimator.communicator = Transport(self._rank, len(self._peers), exchange)
             if self._rank > 0:
-                estimator.fit(x, y, weights, offset=offset)
+                estimator.fit(x, y, weights, **named)
                 return None
             with warnings.catch_warnings(record=True) as caught:
-                estimator.fit(x, y, weights, offset=offset)
+                estimator.fit(x, y, weights, **named)
             return estimator, [(str(warning.message), warning.category) for warning in caught]
 
         thread = ThreadPoolExecutor(1)  # of its own: in a shared pool, ranks could wait in line

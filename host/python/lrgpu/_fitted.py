@@ -15,7 +15,7 @@ from ._columns import is_frame
 from ._labels import class_names, classes_named
 from ._native import Model, Prediction
 from ._rows import Rows, check_matrix, check_offsets
-from ._summary import Summary, Term
+from ._summary import Summary, summarise
 
 _FEW_ROWS, _MANY_COEFFICIENTS = 4, 50_000
 
@@ -220,19 +220,13 @@ class Fitted:
         return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
 
     def summary(self) -> Summary:
-        """The coefficients with their standard errors, z, p, intervals and odds ratios.
+        """The coefficients with their errors and odds ratios, joint tests and marginal effects.
 
         The statistics exist only for a fit with no penalty (`C=numpy.inf`); see `inference`.
         """
         model = self._current_model()
         info = getattr(self, "fit_info_", {}) if model is self._model else {}
-        text = model.table(info)
-        if info and not (info["l1"] or info["l2"] or "aic" in info or model.separation):
-            text += "Fit with inference=True to compute them.\n"
-        terms = [Term(*row) for row in model.rows()]
-        return Summary(
-            text, terms, info.get("deviance"), info.get("null_deviance"), info.get("aic")
-        )
+        return summarise(model, info)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the JSON model file that `lr_gpu` and `lrgpu.load` read."""

@@ -11,7 +11,8 @@ from sklearn import linear_model
 from . import _native
 from ._callbacks import Callbacks, with_callbacks
 from ._fitted import model_of
-from ._native import Model
+from ._inference import ask_for_inference, number_clusters, set_groups
+from ._native import Model, Options
 from ._parameters import Installed, warn
 from ._ranks import together
 from ._rows import Rows
@@ -25,6 +26,8 @@ _SKLEARN = Installed(linear_model.LogisticRegression)
 # Standard errors take rows x parameters^2 operations. This many are about a second of one core.
 _MOST_INFERENCE_WORK = 2e10
 _MOST_INFERENCE_PARAMETERS = 1000
+# Past this, marginal effects that nobody asked for would show in the time of a fit.
+_MOST_ROWS_FOR_EFFECTS = 10_000
 
 
 class LogisticRegression(Training, linear_model.LogisticRegression):
@@ -41,6 +44,12 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
     inference : "auto" or bool, default="auto"
         Whether a fit with no penalty also computes the standard errors for :meth:`summary`.
         "auto" does so where that takes about a second or less.
+    errors : {"auto", "classical", "robust"}, default="auto"
+        "auto" is robust with class weights, or a sample weight that is not a whole number.
+    marginal_effects : "auto" or bool, default="auto"
+        Whether the summary has average marginal effects. "auto": where they cost little.
+    firth : bool, default=False
+        Firth's bias-reduced fit of two classes, finite also under separation. Needs `C=numpy.inf`.
     communicator : mpi4py communicator or torch.distributed group, default=None
         Every process of it calls :meth:`fit` with its own rows, and gets the model of all of them.
 
@@ -50,7 +59,11 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         How the fit went: its status, device, passes, objective, seconds and more.
     """
 
-    communicator: Any = None  # for pickles that lack it
+    # For pickles that lack them.
+    communicator: Any = None
+    errors = "auto"
+    marginal_effects: str | bool = "auto"
+    firth = False
 
     def __init__(
         self,
@@ -73,6 +86,9 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         multi_class: str = "deprecated",
         device: str = "auto",
         inference: str | bool = "auto",
+        errors: str = "auto",
+        marginal_effects: str | bool = "auto",
+        firth: bool = False,
         communicator: Any = None,
     ) -> None:
         self.penalty = penalty
@@ -93,6 +109,9 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         self.multi_class = multi_class
         self.device = device
         self.inference = inference
+        self.errors = errors
+        self.marginal_effects = marginal_effects
+        self.firth = firth
         self.communicator = communicator
 
     def __getstate__(self) -> dict[str, Any]:
@@ -105,18 +124,37 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
         return copy.copy(self).__sklearn_clone__().set_params(communicator=self.communicator)
 
     @with_callbacks
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> "Self":
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+        cluster: Any = None,
+    ) -> "Self":
         """Fits the model. X is never changed, and is not copied if it is float and row-major.
 
         `offset` is added to the log-odds: one number a row, or with softmax one a row and class.
+        With `trials`, y counts the successes out of that many. `cluster` names each row's cluster,
+        for cluster-robust errors.
         """
         with together(self.communicator) as ranks:
             _SKLEARN.check(self)
             c, l1_ratio = self._penalty()
-            rows = Rows.for_fit(self, X, y, sample_weight, offset, ranks)
+            rows = Rows.for_fit(
+                self, X, y, sample_weight, offset, ranks, grouped=trials is not None
+            )
             options = self._options(rows)
             set_penalty(options, c, l1_ratio)
-            options.inference = math.isinf(c) and self._wants_inference(rows)
+            if trials is not None:
+                set_groups(options, y, trials)
+            if cluster is not None:
+                options.set_clusters(number_clusters(cluster, ranks))
+            self._set_inference(
+                options, rows, penalised=not math.isinf(c), clustered=cluster is not None
+            )
             if self.warm_start and hasattr(self, "coef_"):
                 options.initial = self._start(rows)
             elif self.max_iter == 0:  # shows the starting point, which in scikit-learn is zero
@@ -163,12 +201,21 @@ class LogisticRegression(Training, linear_model.LogisticRegression):
             warn(f"Inconsistent values: penalty={penalty} with l1_ratio={ratio}.", UserWarning)
         return c, implied
 
-    def _wants_inference(self, rows: Rows) -> bool:
-        if self.inference != "auto":
-            return bool(self.inference)
+    def _set_inference(
+        self, options: Options, rows: Rows, *, penalised: bool, clustered: bool
+    ) -> None:
+        ask_for_inference(self, options, clustered)
+        if penalised and self.firth:
+            raise ValueError("firth=True takes no penalty: set C=numpy.inf.")
+        if penalised or options.inference or self.inference != "auto":
+            return
         parameters = rows.outputs * (rows.x.shape[1] + 1)
         work = rows.total_rows * parameters**2
-        return bool(parameters <= _MOST_INFERENCE_PARAMETERS and work <= _MOST_INFERENCE_WORK)
+        options.inference = (
+            parameters <= _MOST_INFERENCE_PARAMETERS and work <= _MOST_INFERENCE_WORK
+        )
+        if rows.total_rows > _MOST_ROWS_FOR_EFFECTS:
+            options.marginal_effects = False
 
     def _start(self, rows: Rows) -> Model:
         shape = rows.outputs, rows.x.shape[1]
@@ -194,7 +241,7 @@ def fit_path(
         _SKLEARN.check(common)
         rows = Rows.for_fit(common, X, y, sample_weight, offset, ranks)
         options = common._options(rows)
-        options.l1_ratio = common._penalty()[1]
+        options.l1_ratio, options.firth = common._penalty()[1], bool(common.firth)
         results = common._run(
             rows,
             options,

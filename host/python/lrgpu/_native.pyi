@@ -21,6 +21,10 @@ class Device(enum.Enum):
     cpu = 2
     reference = 3
 
+class Errors(enum.Enum):
+    classical = 0
+    robust = 1
+
 class Prediction(enum.Enum):
     margins = 0
     probabilities = 1
@@ -78,7 +82,10 @@ class Model:
     def positive(self) -> list[str]: ...
     @property
     def has_steps(self) -> bool: ...
+    @property
+    def errors(self) -> str | None: ...
     def rows(self) -> list[tuple[Any, ...]]: ...
+    def effect_rows(self, info: dict[str, Any]) -> list[tuple[Any, ...]]: ...
     def table(self, info: dict[str, Any]) -> str: ...
     @staticmethod
     def load(path: str | PathLike[str]) -> Model: ...
@@ -110,6 +117,8 @@ class FeatureOptions:
     spline: list[str]
     spline_knots: int
     cv_groups: str
+    cluster: str
+    trials: str
     class_weight: list[tuple[str, float]]
 
 class Table:
@@ -139,8 +148,13 @@ class Options:
     tolerance: float | None
     initial: Model | None
     inference: bool
+    errors: Errors | None
+    marginal_effects: bool | None
+    firth: bool
     seed: int
     def __init__(self, device: Device, /) -> None: ...
+    def set_clusters(self, clusters: NDArray[np.int64]) -> None: ...
+    def set_groups(self, successes: NDArray[np.float64], trials: NDArray[np.float64]) -> None: ...
     def share_with(self, ranks: Communicator, gpu: int, /) -> None: ...
     def choose_c(self, folds: int, count: int, c_values: Sequence[float], /) -> None: ...
     def cross_validate(

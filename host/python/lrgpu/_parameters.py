@@ -68,6 +68,8 @@ _RULES: dict[str, Rule] = {
     "multi_class": _one_of("auto", "ovr", "multinomial"),
     "device": _one_of(*(device.name for device in Device)),
     "inference": _either(_one_of("auto"), _BOOL),
+    "marginal_effects": _either(_one_of("auto"), _BOOL),
+    "firth": _BOOL,
     **dict.fromkeys(
         ["dual", "fit_intercept", "warm_start", "refit", "use_legacy_attributes"], _BOOL
     ),

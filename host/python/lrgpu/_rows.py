@@ -114,7 +114,10 @@ class Rows:
         sample_weight: Any,
         offset: Any,
         ranks: Ranks | None = None,
+        *,
+        grouped: bool = False,
     ) -> "Rows":
+        """`grouped` rows have no labels: y counts their successes."""
         if y is None:
             raise ValueError(
                 f"This {type(estimator).__name__} estimator requires y to be passed, but the "
@@ -122,8 +125,8 @@ class Rows:
             )
         x = check_matrix(estimator, X, reset=True, least_rows=0 if ranks else 1)
         count = x.shape[0]
-        classes, labels = encode(y)
-        if len(labels) != count:
+        classes, labels = (np.arange(2), None) if grouped else encode(y)
+        if labels is not None and len(labels) != count:
             raise ValueError(
                 "Found input variables with inconsistent numbers of samples: "
                 f"{[count, len(labels)]}"

@@ -26,6 +26,7 @@ from ._columns import (
     unnamed_columns,
 )
 from ._fitted import Fitted
+from ._inference import ask_for_inference
 from ._labels import class_names, encode
 from ._native import FeatureOptions, Model, Options, Prediction, Role, Table
 from ._parameters import InvalidParameterError, is_word, warn
@@ -112,6 +113,11 @@ class TableClassifier(Fitted, ClassifierMixin, BaseEstimator):
         fit_intercept: bool = True,
         standardize: bool = False,
         inference: bool | str = "auto",
+        errors: str = "auto",
+        cluster: str | None = None,
+        marginal_effects: bool | str = "auto",
+        firth: bool = False,
+        trials: str | None = None,
         tol: float = 1e-4,
         max_iter: int = 10_000,
         random_state: int | None = None,
@@ -145,6 +151,11 @@ class TableClassifier(Fitted, ClassifierMixin, BaseEstimator):
         self.fit_intercept = fit_intercept
         self.standardize = standardize
         self.inference = inference
+        self.errors = errors
+        self.cluster = cluster
+        self.marginal_effects = marginal_effects
+        self.firth = firth
+        self.trials = trials
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
@@ -172,7 +183,7 @@ class TableClassifier(Fitted, ClassifierMixin, BaseEstimator):
 
     def _feature_options(self) -> FeatureOptions:
         features = FeatureOptions()
-        for name in "label", "weight", "cv_groups":
+        for name in "label", "weight", "cv_groups", "cluster", "trials":
             setattr(features, name, getattr(self, name) or "")
         for name in "positive", "offset", "columns", "drop", "categorical", "sqrt", "spline":
             setattr(features, name, _words(getattr(self, name)))
@@ -199,7 +210,7 @@ class TableClassifier(Fitted, ClassifierMixin, BaseEstimator):
         options.l1_ratio = float(self.l1_ratio)
         options.intercept, options.standardize = bool(self.fit_intercept), bool(self.standardize)
         options.balance_classes = is_word(self.class_weight, "balanced")
-        options.inference = not is_word(self.inference, "auto") and bool(self.inference)
+        ask_for_inference(self, options, bool(self.cluster))
         options.tolerance, options.iterations = float(self.tol) ** 2, int(self.max_iter)
         options.seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
         if self.cv is not None or self.cv_values is not None:

@@ -87,7 +87,7 @@ def warn_of_fit(model: Model, info: dict[str, Any], solver: str = "lbfgs") -> No
 def _weigh_other_classes(rows: Rows, options: Options) -> list[int]:
     """Where one class has all the weight, as a bootstrap may give it, scikit-learn fits a model
     that predicts that class. The library needs two, so the others get a trace. Returns them."""
-    if rows.ranks or (rows.weights is None and not options.class_weights):
+    if rows.ranks or rows.labels is None or (rows.weights is None and not options.class_weights):
         return []
     labels = to_host(rows.labels)
     by_class = np.array(options.class_weights or [1.0] * len(rows.classes))

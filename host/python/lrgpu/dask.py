@@ -30,12 +30,21 @@ class LogisticRegression(_logistic.LogisticRegression):
     and scored in this process.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> "Self":
-        """y, `sample_weight` and `offset` are Dask or NumPy arrays or series, in X's row order."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+        cluster: Any = None,
+    ) -> "Self":
+        """The arguments after X are Dask or NumPy arrays or series, in X's row order."""
         if not dask.is_dask_collection(X):
-            return super().fit(X, y, sample_weight, offset=offset)
+            return super().fit(X, y, sample_weight, offset=offset, trials=trials, cluster=cluster)
         client = distributed.get_client()
-        parts = _aligned_parts(client, X, [y, sample_weight, offset])
+        parts = _aligned_parts(client, X, [y, sample_weight, offset, trials, cluster])
         fitted, warnings = _fit_on_workers(client, self._local_copy(), parts)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(fitted))
