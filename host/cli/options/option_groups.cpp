@@ -50,8 +50,8 @@ Take integer(Target& target, std::int64_t least, std::int64_t most = INT_MAX) {
 }
 
 template <class Enum>
-Option choice(const char* name, std::vector<std::pair<std::string, Enum>> choices, const char* help,
-              Enum& target) {
+Option choice(const char* name, const std::vector<std::pair<std::string, Enum>>& choices,
+              const char* help, Enum& target) {
   std::string words;
   for (const auto& [word, value] : choices) words += (words.empty() ? "" : "|") + word;
   return {name, words, help, [&target, choices, words](Text value) {

@@ -235,6 +235,7 @@ class ColumnReader : public Reader {
       }
     }
     std::vector<std::string> names;
+    names.reserve(info.schema.columns.size());
     for (const Column& column : info.schema.columns) names.push_back(column.name);
     if (names.empty()) throw Error(info.name + ": there are no columns");
     require_distinct(names, info.name);

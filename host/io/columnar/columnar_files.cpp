@@ -101,6 +101,7 @@ class Shards : public ColumnSource {
 
   std::vector<std::shared_ptr<const ColumnBatch>> preview(std::int64_t rows) override {
     std::vector<bool> wanted;
+    wanted.reserve(columns.size());
     for (const Description& column : columns) {
       wanted.push_back(column.type.meaning == CellType::Meaning::text && !column.categorical);
     }
