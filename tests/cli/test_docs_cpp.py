@@ -10,6 +10,7 @@ ROOT = Path(__file__).parents[2]
 # What the pages' fragments take as given.
 GIVEN = """
 #include <cmath>
+#include <iostream>
 #include <lrgpu/lrgpu.h>
 #include <lrgpu/table.h>
 extern const float* x;

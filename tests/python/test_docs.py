@@ -72,6 +72,14 @@ def test_the_tables_page(people, capsys):
     run_page("docs/tables.md", {"lrgpu": lrgpu, "frame": frame, "new_frame": frame}, capsys)
 
 
+def test_the_inference_page(problem, capsys):
+    X, y = problem()
+    w, school = np.linspace(0.5, 2, len(y)), np.arange(len(y)) % 30
+    frame = pd.DataFrame(X, columns=list("abcde")).assign(w=w, school=school, smokes=y)
+    names = {"lrgpu": lrgpu, "numpy": np, "frame": frame, "X": X, "y": y, "w": w, "school": school}
+    run_page("docs/inference.md", names, capsys)
+
+
 def test_the_formats_page(problem, capsys):
     X, y = problem()
     loans = pd.DataFrame(X, columns=list("abcde"))
