@@ -16,7 +16,8 @@ using Vector = std::vector<double>;
 
 // The squared Newton decrement is the squared distance to the optimum, in standard errors.
 constexpr double kSettledDecrement = 1e-13;
-constexpr double kArmijoShare = 1e-4, kShortestStep = 1e-9;
+constexpr double kArmijoShare = 1e-4;
+constexpr int kMostHalvings = 30;
 // What rounding does to the log determinant, and to each unit of the loss.
 constexpr double kDeterminantRounding = 1e-8, kLossRounding = 1e-13;
 constexpr double kLeastPivot = 1e-14;
@@ -140,7 +141,8 @@ class SecantCorrection {
 // Moves the point, and shortens the step to the one that it took. False if none is lower.
 bool search(Design& design, FirthPoint& point, Vector& step, double slope) {
   const double rounding = kDeterminantRounding + kLossRounding * point.loss.trained.loss;
-  for (double length = 1; length > kShortestStep; length /= 2) {
+  for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
+    const double length = std::ldexp(1.0, -halvings);
     Vector theta = point.theta;
     add(theta, length, design.expand(step));
     FirthPoint trial(design, theta, design.information(theta));

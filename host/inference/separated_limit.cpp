@@ -32,7 +32,8 @@ bool search(const Design& design, std::span<const double> step, bool is_long,
   };
   double length = 1;
   while (!accepts(length)) {
-    if ((length /= 2) < kShortestStep) return false;
+    length /= 2;
+    if (length < kShortestStep) return false;
   }
   while (is_long && length >= 1 && length < kLongestStep && accepts(2 * length)) length *= 2;
   return true;
