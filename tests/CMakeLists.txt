@@ -19,8 +19,10 @@ lrgpu_add_tests(formats TBB::tbb ${LRGPU_HEADER_ONLY})
 target_compile_definitions(formats_tests PRIVATE
   LRGPU_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/formats/fixtures")
 lrgpu_add_tests(stats lrgpu_synthetic)
+lrgpu_add_tests(optim Eigen3::Eigen)
 
 include(device_tests.cmake)
+set_source_files_properties(solvers/optimality.cpp PROPERTIES COMPILE_OPTIONS -O2)  # it has long loops
 
 add_test(NAME program COMMAND python3 -m pytest -q -p no:cacheprovider cli
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

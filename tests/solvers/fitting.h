@@ -5,12 +5,16 @@
 
 #include <cmath>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <vector>
 
+#include "host/fit/tuning.h"
 #include "host/synthetic/synthetic.h"
 #include "host/train/train.h"
 #include "tests/backend/devices.h"
+#include "tests/solvers/optimality.h"
+#include "tests/support/thread_communicator.h"
 
 namespace lrgpu::test {
 
@@ -105,9 +109,57 @@ struct SparseTable {
   DataView data;
 };
 
+// Rows in CSR, one at a time.
+struct SparseRows {
+  std::int64_t columns = 0;
+  int classes = 2;
+  std::vector<double> values;
+  std::vector<std::int32_t> indices, y;
+  std::vector<std::int64_t> starts{0};
+
+  void add_row(std::initializer_list<std::pair<int, double>> entries, int label) {
+    for (const auto& [column, value] : entries) {
+      indices.push_back(column);
+      values.push_back(value);
+    }
+    starts.push_back(std::ssize(values));
+    y.push_back(label);
+  }
+  DataView view() const {
+    return {MatrixView::csr(values.data(), indices.data(), starts.data(), std::ssize(y), columns),
+            y.data(), classes};
+  }
+};
+
+class Draws {
+ public:
+  explicit Draws(unsigned seed = 0) : random_(seed) {}
+
+  double uniform() { return std::uniform_real_distribution<double>()(random_); }
+  double normal() { return normal_(random_); }
+  double exponential() { return -std::log1p(-uniform()); }
+  int below(int count) { return static_cast<int>(random_() % count); }
+  int label(double margin) { return uniform() * (1 + std::exp(-margin)) < 1 ? 1 : 0; }
+  std::vector<double> normals(std::int64_t count) {
+    std::vector<double> values(count);
+    for (double& value : values) value = normal();
+    return values;
+  }
+
+ private:
+  std::mt19937 random_;
+  std::normal_distribution<double> normal_;
+};
+
 inline std::unique_ptr<RowBuffer> generate(const SyntheticSpec& spec) {
   auto rows = std::make_unique<RowBuffer>();
   rows->assign(*make_synthetic(spec), {0, spec.rows}, 0);
+  return rows;
+}
+
+inline std::unique_ptr<RowBuffer> copy_of(const DataView& data) {
+  auto rows = std::make_unique<RowBuffer>();
+  rows->assign(ViewSource(data), {0, data.x.rows}, 0);
   return rows;
 }
 
@@ -117,36 +169,44 @@ inline void expect_near(std::span<const double> actual, std::span<const double> 
   for (std::size_t i = 0; i < actual.size(); ++i) EXPECT_NEAR(actual[i], expected[i], error) << i;
 }
 
-// A model's objective, and the largest violation of the conditions for an optimum, both by the
-// reference back end.
-struct Audit {
-  double objective = 0, violation = 0;
-};
+// For what concerns the solver's logic alone, and not the devices.
+inline Fit fit_on_cpu(const DataView& data, Options options = {}) {
+  options.resources.device = Device::cpu;
+  return train(data, options);
+}
 
-inline Audit audit(const DataView& data, const Model& model) {
-  const ViewSource source(data);
-  const auto engine = open_engine({.device = Device::reference});
-  const auto rows = engine->make_backend();
-  rows->load(source, {0, data.x.rows});
-  double weight = 0;
-  for (const double part : rows->label_sums().class_weights) weight += part;
-  const std::vector<double> theta = to_theta(model);
-  std::vector<double> gradient(theta.size());
-  Evaluation evaluation{theta.data(), gradient.data()};
-  rows->evaluate({&evaluation, 1}, Arithmetic::float64);
+// A bound on the model's relative gap, from a dual point that the test computes. Under L1 that
+// takes a point with the optimum's zeros. The solver supplies it, but a wrong one only loosens the
+// bound.
+inline double proven_gap(const DataView& data, const Model& model) {
+  Options tight{.l1 = model.l1, .l2 = model.l2, .intercept = model.has_intercept};
+  tight.tolerance = 1e-15;
+  tight.initial = model;
+  const Model near = model.l1 > 0 ? fit_on_cpu(data, tight).model : model;
+  return 1 - lower_bound_on_optimum(data, near) / audit(data, model).objective;
+}
 
-  Audit result{evaluation.trained.loss / weight};
-  for (std::size_t i = 0; i < theta.size(); ++i) {
-    const bool intercept = (i + 1) % (data.x.columns + 1) == 0;
-    if (intercept && !model.has_intercept) continue;
-    const double l1 = intercept ? 0 : model.l1, l2 = intercept ? 0 : model.l2;
-    const double slope = gradient[i] / weight + l2 * theta[i];
-    result.objective += l2 / 2 * theta[i] * theta[i] + l1 * std::abs(theta[i]);
-    result.violation =
-        std::max(result.violation, theta[i] == 0 ? std::abs(slope) - l1
-                                                 : std::abs(slope + std::copysign(l1, theta[i])));
-  }
-  return result;
+// For the default tolerance.
+inline void expect_optimal_fit(const DataView& data, const Fit& fit, std::int64_t most_passes) {
+  EXPECT_EQ(fit.summary.status, Status::converged);
+  EXPECT_LE(fit.summary.gap_bound.value_or(1), 1e-6);
+  EXPECT_LE(proven_gap(data, fit.model), 2e-8);
+  EXPECT_NEAR(fit.summary.objective / audit(data, fit.model).objective, 1, 1e-7);
+  EXPECT_LE(fit.summary.passes, most_passes);
+}
+
+// A fit for each rank, which has the rows from its cut to the next.
+inline std::vector<Fit> fit_on_ranks(const DataView& data, const Options& options,
+                                     const std::vector<std::int64_t>& cuts) {
+  std::vector<Fit> fits(cuts.size() - 1);
+  run_ranks(static_cast<int>(fits.size()), [&](Communicator& ranks) {
+    Options own = options;
+    own.resources.communicator = &ranks;
+    own.resources.gpu = 0;
+    const int rank = ranks.rank();
+    fits[rank] = train(slice(data, {cuts[rank], cuts[rank + 1] - cuts[rank]}), own);
+  });
+  return fits;
 }
 
 class FitsOnDevice : public OnDevice {
@@ -175,9 +235,13 @@ class FitsOnDevice : public OnDevice {
     return out;
   }
 
-  // The reference and the emulation get fewer rows, but still enough to be sampled.
+  // The reference and the emulation get fewer rows.
   static bool slow() { return gpu_is_emulated() || resources().device == Device::reference; }
   static std::int64_t rows_for_speed(std::int64_t rows) { return slow() ? 24'000 : rows; }
+  // For that many columns: enough to be sampled, and on the slow devices no more.
+  static std::int64_t sampled_rows(std::int64_t columns, std::int64_t wanted = 0) {
+    return std::max<std::int64_t>(tuning::kSmallProducts / (columns + 1) + 8, slow() ? 0 : wanted);
+  }
 };
 
 }  // namespace lrgpu::test

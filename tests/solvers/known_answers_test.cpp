@@ -65,7 +65,8 @@ TEST_P(KnownAnswers, ScaledAndShiftedColumns) {
 }
 
 TEST_P(KnownAnswers, TimestampsInLargeData) {
-  const Model model = converged(eight_rows(1, 1.7e9).repeated(13'000));
+  const Model model =
+      converged(eight_rows(1, 1.7e9).repeated(slow() ? 13'000 : sampled_rows(1) / 8 + 1));
   EXPECT_NEAR(model.coefficients[0], 2 * kLn3, 1e-3);
 }
 
@@ -154,7 +155,7 @@ TEST_P(KnownAnswers, OneValueFarOut) {
 
 TEST_P(KnownAnswers, BadValuesAreLocated) {
   for (const double bad : {std::nan(""), -HUGE_VAL, 1e200}) {
-    for (const std::int64_t rows : {50, 30'000}) {
+    for (const std::int64_t rows : {std::int64_t{50}, rows_for_speed(sampled_rows(5))}) {
       Table table = random_table(rows, 5, 2, 1);
       table.at(rows - 9, 3) = bad;
       const std::string place = "row " + std::to_string(rows - 8) + ", column 4";

@@ -1,4 +1,4 @@
-// Data large enough to be sampled or too wide to factor: the gap is honest and the passes are few.
+// Data large enough to be sampled or too wide to factor: the fit is optimal and the passes are few.
 #include "tests/solvers/fitting.h"
 
 namespace lrgpu::test {
@@ -6,20 +6,13 @@ namespace {
 
 class LargeData : public FitsOnDevice {
  protected:
-  // Against a tight fit on the CPU, both scored by the reference.
-  static Fit expect_optimal(const SyntheticSpec& spec, Options options, std::int64_t most_passes) {
+  static Fit expect_optimal(const SyntheticSpec& spec, const Options& options,
+                            std::int64_t most_passes) {
     SCOPED_TRACE(spec.kind);
     const auto rows = generate(spec);
     const DataView data = rows->in_memory();
     Fit result = fit(data, options);
-    options.resources.device = Device::cpu;
-    options.tolerance = 1e-13;
-    options.initial = result.model;
-    const Audit tight = audit(data, train(data, options).model), ours = audit(data, result.model);
-    EXPECT_EQ(result.summary.status, Status::converged);
-    EXPECT_LE(ours.objective / tight.objective - 1, 2e-8);
-    EXPECT_NEAR(result.summary.objective / ours.objective, 1, 1e-7);
-    EXPECT_LE(result.summary.passes, most_passes);
+    expect_optimal_fit(data, result, most_passes);
     return result;
   }
 
@@ -28,7 +21,7 @@ class LargeData : public FitsOnDevice {
 
 TEST_P(LargeData, OrdinaryProblemsTakeSevenPasses) {
   for (const char* kind : {"independent", "narrow", "table-raw", "table-scaled", "embeddings"}) {
-    expect_optimal({kind, rows_for_speed(60'000), columns(60)}, {.c = 1}, 7);
+    expect_optimal({kind, sampled_rows(columns(60), 60'000), columns(60)}, {.c = 1}, 7);
   }
   const Fit plain = expect_optimal({"table-raw", 100'000, slow() ? 40 : 100}, {}, 7);
   EXPECT_EQ(plain.model.aliased.size(), 3);  // one of each full set of flags
@@ -45,13 +38,13 @@ TEST_P(LargeData, HardProblemsTakeFifteen) {
 }
 
 TEST_P(LargeData, NearTwinsAreFittedNotAliased) {
-  const Model model = expect_optimal({"near-twins", rows_for_speed(100'000)}, {}, 15).model;
+  const Model model = expect_optimal({"near-twins", sampled_rows(20, 100'000)}, {}, 15).model;
   EXPECT_TRUE(model.aliased.empty());
   EXPECT_NEAR(model.coefficients.back(), 0.5, 0.1);
 }
 
 TEST_P(LargeData, Float32IsWidenedOnlyIfAllowed) {
-  const Table table = eight_rows(1, 1e5).repeated(13'000);
+  const Table table = eight_rows(1, 1e5).repeated(sampled_rows(1) / 8 + 1);
   const std::vector<float> x(table.x.begin(), table.x.end());
   const DataView data{MatrixView::dense(x.data(), table.rows(), 1), table.y.data()};
   const Fit widened = fit(data);
@@ -66,23 +59,33 @@ TEST_P(LargeData, Softmax) {
 }
 
 TEST_P(LargeData, L1GivesExactZeros) {
-  const Model model =
-      expect_optimal({"table-scaled", rows_for_speed(60'000), columns(100)}, {.l1 = 0.01}, 12)
-          .model;
-  EXPECT_GT(std::ranges::count(model.coefficients, 0.0), 0);
+  const SyntheticSpec spec{"table-scaled", sampled_rows(columns(100), 60'000), columns(100)};
+  const Model model = expect_optimal(spec, {.l1 = 0.01}, 12).model;
+  // One coefficient that is small in place of zero would violate the conditions by up to l1.
+  EXPECT_LT(audit(generate(spec)->in_memory(), model).violation, model.l1 / 100);
+  EXPECT_GE(std::ranges::count(model.coefficients, 0.0), model.columns() / 4);
   expect_optimal({"correlated", rows_for_speed(30'000), columns(60), 5}, {.l1 = 1e-3}, 30);
 }
 
 TEST_P(LargeData, TooWideToFactor) {
   const SyntheticSpec clicks{"clicks", slow() ? 3000 : 30'000, 5000};
   expect_optimal(clicks, {.c = 1}, 40);
-  expect_optimal(clicks, {.c = 0.1, .l1_ratio = 0.9}, 200);
+  expect_optimal(clicks, {.c = 0.1, .l1_ratio = 0.9}, 40);
   const auto rows = generate(clicks);
   EXPECT_FALSE(fit(rows->in_memory()).model.separation.value().columns.empty());
 }
 
 TEST_P(LargeData, SolverVectorsOnTheDevice) {
   expect_optimal({"clicks", slow() ? 7000 : 40'000, 12'000, 3}, {.c = 1}, 60);
+}
+
+// The widths of the benchmarks, with the fewest rows that are sampled.
+TEST_P(LargeData, HundredsAndThousandsOfColumns) {
+  if (slow()) GTEST_SKIP() << "it would take minutes";
+  expect_optimal({"embeddings", 14'000, 768}, {.c = 1}, 20);
+#ifndef __SANITIZE_ADDRESS__
+  expect_optimal({"wide", 33'000, 2000}, {.c = 1}, 20);
+#endif
 }
 
 LRGPU_ON_EVERY_DEVICE(LargeData);

@@ -77,7 +77,7 @@ TEST_P(Properties, RescalingOrShiftingChangesNoPrediction) {
 }
 
 TEST_P(Properties, RowOrderChangesNothing) {
-  const Table table = random_table(rows_for_speed(100'000), 6, 2, 9);
+  const Table table = random_table(rows_for_speed(sampled_rows(6)), 6, 2, 9);
   Table reversed{.columns = table.columns}, sorted = reversed;
   for (std::int64_t i = table.rows(); i-- > 0;) reversed.add_row(table, i);
   for (const int label : {0, 1}) {

@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include "tests/solvers/fitting.h"
-#include "tests/support/thread_communicator.h"
 
 namespace lrgpu::test {
 namespace {
@@ -13,7 +12,7 @@ class Scaling : public FitsOnDevice {
   static void for_each_problem(const Check& check) {
     const std::int64_t rows = rows_for_speed(50'000);
     const std::vector<std::pair<SyntheticSpec, Options>> problems = {
-        {{"table-raw", rows, 20}, {.inference = true}},
+        {{"table-raw", sampled_rows(20), 20}, {.inference = true}},
         {{"clicks", rows / 5, 5000}, {.c = 1}},
         {{"correlated", rows, 8, 3}, {.c = 1, .balance_classes = true}},
         {{"table-scaled", rows, 20}, {.l1 = 1e-3}},
@@ -33,18 +32,9 @@ class Scaling : public FitsOnDevice {
     EXPECT_LE(actual.passes, resident.passes + 2);
   }
 
-  // A summary for each rank, which has the rows from its cut to the next.
   static std::vector<Fit> on_ranks(const DataView& data, const Options& options,
                                    const std::vector<std::int64_t>& cuts) {
-    std::vector<Fit> fits(cuts.size() - 1);
-    run_ranks(static_cast<int>(fits.size()), [&](Communicator& ranks) {
-      Options own = options;
-      own.resources.communicator = &ranks;
-      own.resources.gpu = 0;
-      const int rank = ranks.rank();
-      fits[rank] = fit(slice(data, {cuts[rank], cuts[rank + 1] - cuts[rank]}), own);
-    });
-    return fits;
+    return fit_on_ranks(data, placed(options), cuts);
   }
 };
 

@@ -55,7 +55,7 @@ TEST_P(Separable, OneFlagDoesNotFlattenASmallColumn) {
 
 TEST_P(Separable, ByADifferenceOfTwoColumns) {
   for (const int classes : {2, 3}) {
-    for (const std::int64_t rows : {400, 26'000}) {
+    for (const std::int64_t rows : {std::int64_t{400}, rows_for_speed(sampled_rows(4))}) {
       Table table = random_table(rows, 3, classes, 4);
       table = table.with_column([&](std::int64_t i) {
         return table.at(i, 1) +
@@ -103,7 +103,7 @@ TEST_P(Separable, NotWhenOneRowOverlaps) {
 
 // Samples favour rows that are unusual in some column. These three are ordinary in every one.
 TEST_P(Separable, TwinsThatDifferInAFewRowsAreNotAliased) {
-  Table table = random_table(60'000, 3, 2, 6);
+  Table table = random_table(slow() ? 60'000 : sampled_rows(4), 3, 2, 6);
   table = table.with_column([&](std::int64_t i) { return table.at(i, 1); });
   EXPECT_THAT(converged(table).aliased, ElementsAre(3));
   for (const std::int64_t row : {11, 12, 13}) {
