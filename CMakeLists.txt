@@ -41,6 +41,9 @@ add_subdirectory(kernels)
 foreach(layer optim fit table inference io features model train pipeline report)
   lrgpu_add_layer(${layer})
 endforeach()
+# The solver's operations test for arrays that are left out, which keeps their loops from being vectorised.
+set_source_files_properties(host/cpu/host_space.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-funswitch-loops>)
 set_source_files_properties(host/support/names.cpp PROPERTIES
   COMPILE_DEFINITIONS LRGPU_VERSION="${PROJECT_VERSION}")
 # Everything but the GPU code. It is linked with lrgpu_gpu here, and in tests with an emulation.

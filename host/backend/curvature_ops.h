@@ -21,17 +21,16 @@ struct CentreMoments {
   }
 };
 
-// inverse = in_tail / (diagonal + l2 + damping), where the damping is Levenberg's: enough that a
-// step in this entry alone neither promises more than `objective`, nor is longer than 1 / sizes.
+// inverse = in_tail / (diagonal + l2), but so that no step in one entry promises to gain more than
+// the whole objective.
 struct InvertDiagonal {
   double* inverse;
-  const double *diagonal, *l2, *in_tail, *gradient, *centre, *sizes;
+  const double *diagonal, *l2, *in_tail, *gradient, *centre;
   std::int64_t last;
   double objective;
   LRGPU_OPERATION(0) {
     const double slope = gradient[e.at] - centre[e.at] * gradient[e.at - e.column + last];
-    const double damped = diagonal[e.at] + l2[e.column] + fabs(slope) * or_else(sizes, e.column, 0);
-    const double curvature = fmax(damped, slope * slope / objective);
+    const double curvature = fmax(diagonal[e.at] + l2[e.column], slope * slope / objective);
     inverse[e.at] = curvature > 0 ? in_tail[e.column] / curvature : 0;
   }
 };

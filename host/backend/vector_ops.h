@@ -116,7 +116,7 @@ struct LinearChange {
   }
 };
 
-// The pseudo-gradient of OWL-QN: the shortest subgradient under L1, for columns less `centre`.
+// The pseudo-gradient: the shortest subgradient under L1, for columns less `centre`.
 // movable = `free`, but 0 where L1 holds an entry at zero.
 struct PseudoGradient {
   double *steepest, *movable;
@@ -129,22 +129,6 @@ struct PseudoGradient {
         value == 0 ? soft_threshold(own, lasso) : own + (value > 0 ? lasso : -lasso);
     steepest[e.at] = slope + shared;
     movable[e.at] = value != 0 || slope != 0 || lasso == 0 ? or_else(free, e.at, 1) : 0;
-  }
-};
-
-// Puts at zero the entries of `trial` that have left theta's orthant, or have left zero uphill.
-// Sum: what that takes from the margin at `centre`.
-struct StopAtZero {
-  double* trial;
-  const double *theta, *steepest, *movable, *l1, *centre;
-  std::int64_t last;
-  LRGPU_OPERATION(1) {
-    const double mean = or_else(centre, e.at, 0), value = trial[e.at];
-    const double downhill = (mean * steepest[e.at - e.column + last] - steepest[e.at]);
-    const double side = theta[e.at] != 0 ? theta[e.at] : downhill * movable[e.at];
-    const bool stops = l1[e.column] > 0 && !(value * side > 0);
-    trial[e.at] = stops ? 0 : value;
-    add(0, stops ? mean * value : 0);
   }
 };
 

@@ -17,7 +17,7 @@ namespace lrgpu {
 
 namespace vector_ops {
 using Any = std::variant<Dot, Weigh, CopyColumn, CentreGradient, Combine, AddOuter, Randomise,
-                         Penalise, LinearChange, PseudoGradient, StopAtZero, StorePair<float>,
+                         Penalise, LinearChange, PseudoGradient, StorePair<float>,
                          StorePair<double>, CentreMoments, InvertDiagonal, SolveDiagonal, Gather,
                          Scatter, GramEdges, ScaleGram, ShiftGroups, NoiseVariances, JudgeResidual>;
 }

@@ -15,6 +15,8 @@ namespace {
 // threads.
 constexpr std::int64_t kPiece = 8192;
 constexpr int kMostSums = 4;
+constexpr std::int64_t kLeastKeptSize = 1 << 14;
+constexpr int kMostSpares = 2;
 
 // The terms go through a small array, so that both loops are vectorised with a fixed order of sums.
 template <class Op>
@@ -69,8 +71,21 @@ class HostSpace final : public VectorSpace {
  public:
   explicit HostSpace(int threads) : threads_(thread_count(threads)) {}
 
+  // The first touch of fresh pages costs more than most operations, so a few large arrays are kept.
   SpaceVector allocate(std::int64_t size) override {
-    auto buffer = std::make_shared<Buffer<double>>(size);
+    const auto spare = std::ranges::find_if(large_, [&](const auto& buffer) {
+      return buffer.use_count() == 1 && buffer->size() == size;
+    });
+    if (spare != large_.end()) return {*spare, (*spare)->data()};
+    if (size < kLeastKeptSize) {
+      auto buffer = std::make_shared<Buffer<double>>(size);
+      return {buffer, buffer->data()};
+    }
+    int spares = 0;
+    std::erase_if(large_, [&](const auto& buffer) {
+      return buffer.use_count() == 1 && ++spares > kMostSpares;
+    });
+    const auto& buffer = large_.emplace_back(std::make_shared<Buffer<double>>(size));
     return {buffer, buffer->data()};
   }
 
@@ -206,6 +221,7 @@ class HostSpace final : public VectorSpace {
 
   int threads_;
   std::vector<double> sums_;
+  std::vector<std::shared_ptr<Buffer<double>>> large_;
 };
 
 }  // namespace

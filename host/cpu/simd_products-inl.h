@@ -211,6 +211,7 @@ class SparseProducts {
   }
 
   void margins(double* z) {
+    if (is_flat()) return flat_margins(z);
     for (int r = 0; r < count_; ++r) {
       const SparseRow<T> row = rows_.sparse<T>(first_ + r);
       if (outputs_ == 1) {
@@ -230,6 +231,7 @@ class SparseProducts {
   }
 
   void add_gradient(const double* residuals, double* HWY_RESTRICT gradient) {
+    if (is_flat()) return add_flat_gradient(residuals, gradient);
     for (int r = 0; r < count_; ++r) {
       const SparseRow<T> row = rows_.sparse<T>(first_ + r);
       if (outputs_ == 1) {
@@ -271,6 +273,71 @@ class SparseProducts {
   }
 
   static constexpr int kN = kLanes<double>, kVectors = kSparseGroup / kN;
+
+  // Short rows of differing lengths cost a mispredicted branch each. So for one output, the tile's
+  // entries are gone through in one loop, and its rows in pieces of a fixed length.
+  static constexpr int kPiece = 16, kMostFlatEntries = 2048;
+
+  bool is_flat() const {
+    const std::int64_t* starts = rows_.data.x.row_starts + first_;
+    return outputs_ == 1 && rows_.index == nullptr &&
+           starts[count_] - starts[0] <= kMostFlatEntries;
+  }
+
+  void flat_margins(double* z) {
+    const std::int64_t* starts = rows_.data.x.row_starts + first_;
+    const SparseRow<T> tile = rows_.sparse<T>(first_);
+    const std::int64_t size = starts[count_] - starts[0];
+    const double* HWY_RESTRICT theta = theta_;
+    double* HWY_RESTRICT terms = terms_;
+    std::int64_t e = 0;
+    for (; e + kN <= size; e += kN) {
+      double gathered[kN];
+      LRGPU_UNROLL for (int lane = 0; lane < kN; ++lane) gathered[lane] =
+          theta[tile.columns[e + lane]];
+      store(hn::Mul(load<double>(gathered), load<double>(tile.values + e)), terms + e);
+    }
+    for (; e < size; ++e) terms[e] = tile.values[e] * theta[tile.columns[e]];
+
+    const Vec<double> lanes = hn::Iota(Tag<double>(), 0);
+    for (int r = 0; r < count_; ++r) {
+      Vec<double> sum = splat(0.0);
+      std::int64_t left = starts[r + 1] - starts[r];
+      const double* piece = terms + (starts[r] - starts[0]);
+      do {
+        const Vec<double> stop = hn::Sub(splat<double>(left), lanes);
+        LRGPU_UNROLL for (int v = 0; v < kPiece; v += kN) {
+          sum = hn::Add(
+              sum, hn::IfThenElseZero(hn::Gt(stop, splat<double>(v)), load<double>(piece + v)));
+        }
+        piece += kPiece;
+      } while ((left -= kPiece) > 0);
+      z[r] = hn::GetLane(hn::SumOfLanes(Tag<double>(), sum));
+    }
+  }
+
+  void add_flat_gradient(const double* residuals, double* HWY_RESTRICT gradient) {
+    const std::int64_t* starts = rows_.data.x.row_starts + first_;
+    double* HWY_RESTRICT terms = terms_;
+    // A row's last piece runs over, and the next row overwrites that.
+    for (int r = 0; r < count_; ++r) {
+      double *piece = terms + (starts[r] - starts[0]), *end = terms + (starts[r + 1] - starts[0]);
+      do {
+        LRGPU_UNROLL for (int v = 0; v < kPiece; v += kN) store(splat(residuals[r]), piece + v);
+      } while ((piece += kPiece) < end);
+    }
+    const SparseRow<T> tile = rows_.sparse<T>(first_);
+    const std::int64_t size = starts[count_] - starts[0];
+    std::int64_t e = 0;
+    for (; e + kN <= size; e += kN) {
+      // The next tiles' entries arrive meanwhile.
+      __builtin_prefetch(tile.values + e + kAheadEntries);
+      __builtin_prefetch(tile.columns + e + kAheadEntries);
+      store(hn::Mul(load<double>(terms + e), load<double>(tile.values + e)), terms + e);
+    }
+    for (; e < size; ++e) terms[e] *= tile.values[e];
+    LRGPU_UNROLL for (e = 0; e < size; ++e) gradient[tile.columns[e]] += terms[e];
+  }
 
   // Asks for the line of an entry that is still to come, if the matrix has one.
   HWY_INLINE void fetch_ahead(const std::int32_t* column, const double* lines) const {
@@ -314,6 +381,7 @@ class SparseProducts {
   int outputs_;
   std::vector<double> line_;
   const std::int32_t* end_ = nullptr;  // of the matrix's column indices
+  alignas(64) double terms_[kMostFlatEntries + kPiece] = {};
   std::int64_t first_ = 0;
   int count_ = 0;
 };

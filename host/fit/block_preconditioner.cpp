@@ -90,7 +90,7 @@ void BlockPreconditioner::invert_diagonal(const LeadingGram& gram, const Moments
   centres_ = moments.centres;
   inverse_ = vectors_.allocate();
   vectors_.run(vector_ops::InvertDiagonal{inverse_.get(), moments.diagonal.get(), l2_.get(),
-                                          tail.get(), terms.gradient, centres_.get(), terms.sizes,
+                                          tail.get(), terms.gradient, centres_.get(),
                                           vectors_.last(), terms.objective});
 }
 

@@ -14,8 +14,7 @@ namespace lrgpu {
 struct FactorTerms {
   std::vector<double> l2;  // one a feature, and 0 for the intercept
   const double* gradient = nullptr;
-  const double* mask = nullptr;   // the entries that may move; null: all
-  const double* sizes = nullptr;  // as in vector_ops::InvertDiagonal
+  const double* mask = nullptr;  // the entries that may move; null: all
   double objective = 0;
   bool has_l1 = false;
 };
@@ -39,6 +38,7 @@ class BlockPreconditioner final : public Preconditioner {
   using Products = std::function<void(const double* vectors, int count, double* out)>;
   enum class Deflated { fully, needs_float64 };
   Deflated deflate(const Products& products);
+  bool deflated() const { return !deflation_.empty(); }
 
  private:
   DampedFactors damped() const { return {block_, *factors_, damping_}; }

@@ -21,6 +21,7 @@ void ConvergenceRate::record_step(double decrease, bool visible) {
 // If decreases go on shrinking as they have, they add up to a geometric series.
 void ConvergenceRate::update(double predicted, double objective, bool exact) {
   predicted = std::abs(predicted);
+  next_gain_ = predicted / objective;
   decreases_.push_back(predicted);
   const std::size_t window =
       exact ? 1 : std::max(kShortestWindow, decreases_.size() / kWindowsInHistory);

@@ -15,8 +15,9 @@ class ConvergenceRate {
   void update(double predicted, double objective, bool exact);
 
   int steps() const { return static_cast<int>(decreases_.size()); }
-  double gap() const { return gap_; }    // relative
-  double rate() const { return rate_; }  // by which the gap shrinks in a step
+  double gap() const { return gap_; }              // relative
+  double next_gain() const { return next_gain_; }  // the part of it that the next step predicts
+  double rate() const { return rate_; }            // by which the gap shrinks in a step
   double steps_to(double aim) const {
     return std::max(std::log(aim / gap_) / std::log(rate_), 0.0);
   }
@@ -26,7 +27,7 @@ class ConvergenceRate {
 
  private:
   std::vector<double> decreases_;
-  double gap_ = HUGE_VAL, least_gap_ = HUGE_VAL, rate_ = 0.5;
+  double gap_ = HUGE_VAL, next_gain_ = HUGE_VAL, least_gap_ = HUGE_VAL, rate_ = 0.5;
   int idle_steps_ = 0;
 };
 

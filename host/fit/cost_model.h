@@ -46,7 +46,8 @@ class CostModel {
                  product = costs_.product(shape_.element);
     const double dense = (side + 16) * (side + 32) / 2 * product;
     const double scattered = (stored + 1) * (stored + 4) / 2 * costs_.scatter;
-    const double kept = costs_.thins && kept_share > 0 ? std::min(kept_share, 3 / outputs_) : 1;
+    const double kept =
+        costs_.thins && kept_share > 0 ? std::min({kept_share, 3 / outputs_, 1.0}) : 1;
     const double blocks = outputs_ * kept * (shape_.sparse ? std::min(dense, scattered) : dense);
     const double couplings = coupled && outputs_ > 1 ? (all + 16) * (all + 64) / 2 * product : 0;
     return pass() + rows_ * (blocks + couplings);

@@ -29,7 +29,7 @@ std::vector<double> default_c_values(const TrainingData& data, const ObjectiveTe
 
   if (l1_ratio > 0) {
     const std::vector<double> gradient =
-        unit.evaluate(data.all(), unit.null_model(), data.arithmetic()).loss_gradient;
+        unit.evaluate(data.all(), unit.null_model(), Arithmetic::float64).loss_gradient;
     double steepest = 1e-300;
     for (std::size_t i = 0; i < gradient.size(); ++i) {
       const double l1 = unit.l1()[i % unit.l1().size()];

@@ -13,12 +13,10 @@ Curvature::Curvature(const Objective& objective, const Plan& first_plan)
       gauge_(objective, !first_plan.complete && objective.data().shape().sparse),
       ones_(vectors_.upload(std::vector<double>(vectors_.lines(), 1))),
       anchor_(vectors_.allocate()) {
-  if (!objective.has_l1()) return;
-  std::vector<double> sizes(vectors_.side());
-  for (std::int64_t j = 0; j < vectors_.last(); ++j) {
-    sizes[j] = objective.data().columns().typical_size(j) / tuning::kMostDiagonalMove;
-  }
-  sizes_ = vectors_.upload(sizes);
+  std::vector<double> squares(vectors_.side(), 1);
+  for (std::int64_t j = 0; j < vectors_.last(); ++j)
+    squares[j] = objective.data().columns().mean_square(j);
+  mean_squares_ = vectors_.upload(squares);
 }
 
 HessianSite Curvature::site(bool projected) const {
@@ -67,14 +65,14 @@ void Curvature::measure(const Plan& plan, const Iterate& at, Arithmetic arithmet
     basis_ =
         std::make_unique<PrincipalBasis>(objective_, plan, column_moments_, column_arithmetic());
   }
-  if (basis_) {
-    moments_ = measure_moments(site(true), arithmetic);
-  } else if (!plan.complete) {
-    column_moments_ = moments_ = measure_moments(site(false), column_arithmetic());
+  const bool all_lead = plan.complete || (basis_ && plan.leading == plan.directions);
+  if (!all_lead) {
+    moments_ = measure_moments(site(basis_ != nullptr), basis_ ? arithmetic : column_arithmetic());
   }
   measure_block(plan.complete || basis_ ? first_columns(plan.leading)
                                         : leading_columns(plan.leading, at.movable.get()));
-  if (plan.complete) column_moments_ = moments_ = moments_of(site(false), gram_);
+  if (all_lead) moments_ = moments_of(site(basis_ != nullptr), gram_);
+  if (!basis_) column_moments_ = moments_;
   if (new_basis || !basis_) {
     column_curvature_ = gram_.total_curvature();
     find_mean_squares();
@@ -90,20 +88,17 @@ void Curvature::measure_block(std::vector<std::int64_t> columns) {
   std::vector<double> centre = columns == gram_.columns ? gram_.centre
                                : basis_ ? std::vector<double>(columns.size())
                                         : initial_centre(objective_.data(), columns);
-  gram_ = measure_gram(
-      own,
-      {std::move(columns), std::move(centre), plan_.coupled,
-       objective_.data().shape().sparse && arithmetic_ == Arithmetic::float32 && !plan_.complete
-           ? Arithmetic::float64
-           : std::max(arithmetic_, gram_arithmetic_)},
-      plan_.kept_share);
+  gram_ = measure_gram(own,
+                       {std::move(columns), std::move(centre), plan_.coupled,
+                        std::max(arithmetic_, gram_arithmetic_)},
+                       plan_.kept_share);
 }
 
 // Those with the most curvature beside their penalty, which the diagonal and the proof serve worst.
 // Without L2, that is the most curvature for their size.
 std::vector<std::int64_t> Curvature::leading_columns(std::int64_t count, const double* mask) const {
   if (count == 0) return {};
-  SpaceVector diagonal = column_moments_.diagonal;
+  SpaceVector diagonal = (basis_ ? column_moments_ : moments_).diagonal;
   if (mask != nullptr) {
     diagonal = vectors_.clone(diagonal.get());
     vectors_.run(vector_ops::AddOuter{diagonal.get(), 0, nullptr, nullptr, mask});
@@ -139,8 +134,7 @@ vector_ops::GradientNoise Curvature::noise(double of_sums, double of_step) const
 }
 
 FactorTerms Curvature::factor_terms(const Iterate& at, const double* mask) const {
-  return {objective_.l2(), at.steepest.get(), mask,
-          sizes_.get(),    at.objective,      objective_.has_l1()};
+  return {objective_.l2(), at.steepest.get(), mask, at.objective, objective_.has_l1()};
 }
 
 void Curvature::factor(const Iterate& at, const double* mask, bool deflates) {
@@ -197,6 +191,34 @@ void Curvature::solve_exact_block(double* v, const double* mask) const {
   } else {
     block_->apply_leading(v, mask);
   }
+}
+
+BlockModel Curvature::block_model() const {
+  const std::int64_t lines = vectors_.lines(), side = gram_.side(), count = side - 1;
+  BlockModel model{.centres = vectors_.download(moments_.centres.get()),
+                   .diagonal = vectors_.download(moments_.diagonal.get()),
+                   .leading = gram_.columns,
+                   .l1 = objective_.l1(),
+                   .l2 = objective_.l2(),
+                   .sizes = std::vector<double>(vectors_.side())};
+  for (std::int64_t j = 0; j < vectors_.last(); ++j) {
+    model.sizes[j] = objective_.data().columns().typical_size(j) / tuning::kMostDiagonalMove;
+  }
+  // Centring a block is eliminating its intercept.
+  const std::vector<double> sums = vectors_.download(gram_.sums.get(), lines * side * side);
+  model.blocks.reserve(lines * count * count);
+  for (std::int64_t k = 0; k < lines; ++k) {
+    const double *block = &sums[k * side * side], *edge = block + count * side;
+    const bool centres = objective_.data().settings().intercept && edge[count] > 0;
+    for (std::int64_t a = 0; a < count; ++a) {
+      const double shift = centres ? edge[a] / edge[count] : 0;
+      model.centres[k * vectors_.side() + gram_.columns[a]] = gram_.centre[a] + shift;
+      for (std::int64_t b = 0; b < count; ++b) {
+        model.blocks.push_back(gram_.scale * (block[a * side + b] - shift * edge[b]));
+      }
+    }
+  }
+  return model;
 }
 
 QuadraticModel Curvature::quadratic_model(const Iterate& at) const {

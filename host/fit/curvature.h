@@ -6,6 +6,7 @@
 
 #include "host/fit/gauge.h"
 #include "host/fit/principal_directions.h"
+#include "host/optim/proximal_lbfgs.h"
 #include "host/optim/proximal_newton.h"
 
 namespace lrgpu {
@@ -32,13 +33,14 @@ class Curvature final : public Preconditioner {
   const Plan& plan() const { return plan_; }
   const RowSet& rows() const { return objective_.data().row_sets()[plan_.row_set]; }
   Point anchor() const { return {anchor_.get(), objective_.held_out()}; }
+  bool deflated() const { return block_ && block_->deflated(); }
   const Gauge& gauge() const { return gauge_; }
-  // For an exact plan.
+  // For L1, on the host: that of an exact plan, and that of any other.
   QuadraticModel quadratic_model(const Iterate& at) const;
+  BlockModel block_model() const;
 
   const SpaceVector& centres() const { return column_moments_.centres; }
   // Of the columns under the curvature, since rounding in rows far from the boundary is harmless.
-  // Null before the first measurement.
   const double* mean_squares() const { return mean_squares_.get(); }
   // A gradient's squared error, with those relative squared errors from its sums and from a step.
   vector_ops::GradientNoise noise(double of_sums, double of_step) const;
@@ -56,7 +58,7 @@ class Curvature final : public Preconditioner {
   const Objective& objective_;
   Vectors vectors_;
   Gauge gauge_;
-  SpaceVector ones_, sizes_;
+  SpaceVector ones_;
 
   Plan plan_;
   Arithmetic arithmetic_ = Arithmetic::float32;       // of the fit

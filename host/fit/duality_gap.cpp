@@ -62,6 +62,8 @@ class DualPoint {
   // Solves exactly where it can, and then measures the dual point itself, in one pass.
   void move() {
     double *residual = residual_.get(), *step = step_.get();
+    vectors_.run(
+        vector_ops::Combine{residual, 1, residual, 1, step, objective_.penalty().l2.get()});
     curvature_.solve_exact_block(residual, movable_.get());
     vectors_.combine(step, 1, step, -1, residual);
     Sums terms = vectors_.sum(vector_ops::Dot{step, step, curvature_.mean_squares()});
@@ -85,6 +87,7 @@ class DualPoint {
  private:
   void judge() {
     const Penalty& penalty = objective_.penalty();
+    curvature_.gauge().remove_class_mean(residual_.get());
     Sums sums = vectors_.sum(vector_ops::JudgeResidual{residual_.get(), penalty.l1.get(),
                                                        penalty.l2.get(), penalty.free.get(), noise_,
                                                        target_ / 2 * at_.objective, target_ / 2});

@@ -5,12 +5,14 @@
 namespace lrgpu {
 
 Gauge::Gauge(const Objective& objective, bool with_groups) : vectors_(objective.vectors()) {
-  if (objective.has_l1()) return;
   if (vectors_.lines() > 1) {
     class_shares_ = vectors_.upload(objective.present_shares());
     present_ = vectors_.upload(objective.present());
+    first_shared_ = objective.has_l1() ? vectors_.last() : 0;
   }
-  if (!with_groups || objective.terms().l2 == 0 || !objective.data().settings().intercept) return;
+  if (!with_groups || objective.has_l1() || objective.terms().l2 == 0 ||
+      !objective.data().settings().intercept)
+    return;
   groups_ = objective.data().one_hot_groups();
   if (groups_.empty()) return;
   std::vector<double> group_of(vectors_.side(), -1), shares = objective.l2();
@@ -25,13 +27,21 @@ Gauge::Gauge(const Objective& objective, bool with_groups) : vectors_(objective.
   amounts_ = vectors_.space().allocate(std::ssize(groups_) * vectors_.lines());
 }
 
+void Gauge::remove_class_mean(double* v) const {
+  if (!class_shares_) return;
+  VectorSpace& space = vectors_.space();
+  const Grid grid{vectors_.lines(), vectors_.side() - first_shared_, vectors_.side()};
+  const SpaceVector mean = space.allocate(grid.columns);
+  v += first_shared_;
+  space.multiply(mean.get(), {1, grid.columns}, grid.rows, {class_shares_.get(), grid.rows},
+                 {v, grid.stride}, 0);
+  space.run(grid, vector_ops::AddOuter{v, -1, mean.get(), present_.get()});
+}
+
 void Gauge::project(double* v) const {
   VectorSpace& space = vectors_.space();
   const std::int64_t lines = vectors_.lines();
-  if (class_shares_) {
-    const SpaceVector mean = vectors_.sum_lines(v, class_shares_.get());
-    vectors_.run(vector_ops::AddOuter{v, -1, mean.get(), present_.get()});
-  }
+  remove_class_mean(v);
   if (groups_.empty()) return;
   double* amounts = amounts_.get();
   space.clear(amounts, std::ssize(groups_) * lines);

@@ -16,10 +16,13 @@ class Gauge {
 
   // Moves a point or a step along those directions, to where its penalty is least.
   void project(double* v) const;
+  // Softmax's part of that. Applied to a gradient, it takes away only rounding.
+  void remove_class_mean(double* v) const;
 
  private:
   Vectors vectors_;
   SpaceVector class_shares_, present_;
+  std::int64_t first_shared_ = 0;  // under L1, only the intercepts may shift
   std::vector<OneHotGroup> groups_;
   SpaceVector group_of_, level_shares_, amounts_;
 };

@@ -48,7 +48,7 @@ DescentPlan make_plan(const Objective& objective, const Options& options) {
   const TrainingData& data = objective.data();
   DescentPlan plan{.total_weight = objective.weight(),
                    .intercept = options.intercept,
-                   .arithmetic = data.arithmetic()};
+                   .arithmetic = objective.arithmetic()};
   for (std::int64_t j = 0; j < data.shape().columns; ++j) {
     const double centre = options.standardize && options.intercept ? data.columns().mean[j] : 0;
     const double unit = options.standardize ? objective.terms().units[j] : 1;

@@ -16,7 +16,9 @@ bool HessianSchedule::due(double loss, const ConvergenceRate& progress, double a
   const double repaid = age_ * step_seconds() / ladder_.plan().build_seconds;
   if (stale(loss)) return repaid >= 0.5 || age_ >= tuning::kStaleSteps;
   // The curvature of a rare column can change wholly while the loss hardly moves.
-  if (ladder_.plan().exact()) return progress.rate() > tuning::kSlowRate && repaid >= 0.5;
+  // On a sample, it is more likely the sample that is at fault.
+  if (ladder_.plan().exact() && !ladder_.on_sample())
+    return progress.rate() > tuning::kSlowRate && repaid >= 0.5;
   const double wait = std::max(tuning::kStaleSteps, progress.steps() / 2.0);
   return age_ >= wait && repaid >= 1 && progress.steps_to(aim) >= 2 * wait;
 }
@@ -25,7 +27,8 @@ double HessianSchedule::allowance(const ConvergenceRate& progress, double aim) c
   if (progress.rate() <= tuning::kSlowRate) return 0;
   // The first steps say little about the rest.
   const double steps = progress.steps(), remaining = std::min(progress.steps_to(aim), 4 * steps);
-  const double urgency = std::max(1.0, std::pow(steps / tuning::kSlowFitSteps, 4));
+  const double urgency =
+      std::max(1.0, std::pow((steps + std::min(remaining, steps)) / tuning::kSlowFitSteps, 4));
   return remaining / 2 * urgency * step_seconds();
 }
 

@@ -31,17 +31,18 @@ SpaceVector feasible_start(const Objective& objective, const Gauge& gauge,
   return vector;
 }
 
-std::unique_ptr<Lbfgs> make_lbfgs(const Objective& objective, const RowSet& rows,
-                                  Arithmetic arithmetic) {
-  // Short vectors cost nothing, and nearly equal columns need every digit of a step.
-  const CostModel costs(rows.shape(), rows.backend().costs());
-  const Element element = costs.vectors(1) > costs.costs().latency ? arithmetic : Element::float64;
-  // A step reads each pair's vectors five times in all.
+// A step reads each pair's vectors five times in all.
+int history_length(const CostModel& costs, Element element) {
   const double pairs =
       tuning::kHistoryShare * costs.pass() / costs.vectors(5.0 * size_of(element) / 8);
-  return std::make_unique<Lbfgs>(
-      objective.vectors(), std::clamp(pairs, tuning::kShortestHistory, tuning::kLongestHistory),
-      element);
+  return std::clamp(pairs, tuning::kShortestHistory, tuning::kLongestHistory);
+}
+
+std::unique_ptr<Lbfgs> make_lbfgs(const Vectors& vectors, const CostModel& costs,
+                                  Arithmetic arithmetic) {
+  // Short vectors cost nothing, and nearly equal columns need every digit of a step.
+  const Element element = costs.vectors(1) > costs.costs().latency ? arithmetic : Element::float64;
+  return std::make_unique<Lbfgs>(vectors, history_length(costs, element), element);
 }
 
 }  // namespace
@@ -55,7 +56,7 @@ Minimiser::Minimiser(Objective objective, std::size_t row_set, std::span<const d
       curvature_(objective_, schedule_.ladder().plan()),
       descent_(objective_.vectors(), objective_.penalty(),
                feasible_start(objective_, curvature_.gauge(), start)),
-      arithmetic_(objective_.data().arithmetic()),
+      arithmetic_(objective_.arithmetic()),
       used_(arithmetic_) {
   set_goal(goal);
   // What float32 would cost at the start, if the objective is near 1.
@@ -131,7 +132,6 @@ void Minimiser::resume(Objective objective, const Goal& goal) {
 
 void Minimiser::measure() {
   const Plan& plan = schedule_.ladder().plan();
-  descent_.set_centres(nullptr);
   curvature_.measure(plan, descent_.current(), arithmetic_);
   if (objective_.has_l1()) descent_.set_centres(curvature_.centres());
   schedule_.record_measurement(scores_.trained.loss);
@@ -143,25 +143,52 @@ void Minimiser::measure() {
 void Minimiser::prepare_rule() {
   const Iterate& at = descent_.current();
   const bool first = rule_ == nullptr;
-  curvature_.factor(at, at.movable.get(), row_set_ == 0);
+  // Under L1 a flat direction leads to a zero, not far away. Only proofs need it deflated.
+  curvature_.factor(at, at.movable.get(),
+                    row_set_ == 0 && (!objective_.has_l1() || uses_proximal_newton()));
+  const Vectors& vectors = objective_.vectors();
   if (uses_proximal_newton()) {
-    proximal_newton_ = make_proximal_newton(objective_.vectors(), curvature_.quadratic_model(at),
-                                            objective_.data().settings().threads);
-    rule_ = proximal_newton_.get();
-  } else {
-    if (!lbfgs_) lbfgs_ = make_lbfgs(objective_, rows_, arithmetic_);
-    rule_ = lbfgs_.get();
+    proximal_ = make_proximal_newton(vectors, curvature_.quadratic_model(at),
+                                     objective_.data().settings().threads);
+  } else if (objective_.has_l1()) {
+    proximal_ = make_proximal_lbfgs(vectors, curvature_.block_model(), curvature_,
+                                    tuning::kProximalHistory);
+  } else if (!lbfgs_) {
+    lbfgs_ = make_lbfgs(vectors, {rows_.shape(), rows_.backend().costs()}, arithmetic_);
   }
-  if (may_widen() && row_set_ == 0 && (first || curvature_.plan().complete)) {
+  rule_ = objective_.has_l1() ? proximal_.get() : lbfgs_.get();
+  if (may_widen() && row_set_ == 0 && !objective_.has_l1() &&
+      (first || curvature_.plan().complete)) {
     float32_gaps_ = rounding_gaps(objective_, curvature_, at, used_,
                                   gradient_noise(objective_, curvature_, used_));
   }
 }
 
+// A whole Hessian cannot hold the curvature between nearly equal columns, but the deflated factor
+// can. So there, every other step is Newton's among the entries that are not zero.
+double Minimiser::find_direction_on_support() {
+  const Vectors& vectors = objective_.vectors();
+  const Iterate& at = descent_.current();
+  std::vector<double> support = vectors.download(at.movable.get());
+  const std::vector<double> point = theta();
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    if (point[i] == 0 && objective_.l1()[i % vectors.side()] > 0) support[i] = 0;
+  }
+  const SpaceVector mask = vectors.upload(support), step = vectors.clone(at.steepest.get());
+  curvature_.factor(at, mask.get(), true);
+  curvature_.apply(step.get(), mask.get());
+  vectors.scale(step.get(), -1);
+  return descent_.set_direction(step.get());
+}
+
 void Minimiser::find_direction() {
   const bool exact = curvature_.plan().exact();
   if (lbfgs_) lbfgs_->precondition(curvature_, !exact || schedule_.stale(scores_.trained.loss));
-  progress_.update(descent_.find_direction(*rule_), value(), exact);
+  double decrease = descent_.find_direction(*rule_);
+  if (uses_proximal_newton() && curvature_.deflated() && iterations() % 2 == 1) {
+    decrease = std::max(decrease, find_direction_on_support());
+  }
+  progress_.update(decrease, value(), exact);
 }
 
 void Minimiser::plan_step() {
@@ -253,7 +280,7 @@ Minimiser::Next Minimiser::conclude(bool stalled) {
   if (!stalled && !at_limit && iterations() < attempts_.next_iteration) return Next::search;
 
   const Iterate& at = descent_.current();
-  if (objective_.has_l1() && schedule_.age() > 0) curvature_.factor(at, at.movable.get(), true);
+  if (objective_.has_l1()) curvature_.factor(at, at.movable.get(), true);
   curvature_.prepare_exact_block(at, schedule_.ladder().cheap_coupled_columns());
   const double previous_bound = attempts_.least_bound;
   const double steps = std::ldexp(tuning::kLeastProofSteps + iterations() / 2.0, attempts_.failed);
@@ -313,7 +340,7 @@ Minimiser::Next Minimiser::remedy(double previous_bound, bool suspects_separatio
       (schedule_.age() > 0 && (insists || certificate_.obstacle == Obstacle::residual))) {
     measure();
     find_direction();
-  } else if (certificate_.step_is_newtons && !curvature_.plan().exact()) {
+  } else if (certificate_.step_is_newtons && !curvature_.plan().exact() && !objective_.has_l1()) {
     curvature_.gauge().project(certificate_.step.get());
     descent_.set_direction(certificate_.step.get());
   }

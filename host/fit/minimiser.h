@@ -41,7 +41,8 @@ class Minimiser {
   const Objective& objective() const { return objective_; }
   int iterations() const { return progress_.steps(); }
   double value() const { return descent_.current().objective; }
-  double gap() const { return progress_.gap(); }
+  // A sample's own optimum is only a guess, which does not repay caution.
+  double gap() const { return row_set_ == 0 ? progress_.gap() : progress_.next_gain(); }
   double fraction_done() const;
   std::vector<double> theta() const;
   Solution solution() const;
@@ -59,6 +60,7 @@ class Minimiser {
   void prepare_rule();
   void find_direction();
   bool takes_long_steps() const;
+  double find_direction_on_support();
   double first_length() const;
   bool may_widen() const;
   Next widen();
@@ -81,8 +83,8 @@ class Minimiser {
   Curvature curvature_;
   Descent descent_;
   std::unique_ptr<Lbfgs> lbfgs_;
-  std::unique_ptr<DirectionRule> proximal_newton_;
-  DirectionRule* rule_ = nullptr;  // one of those two, once the Hessian has been measured
+  std::unique_ptr<DirectionRule> proximal_;  // under L1
+  DirectionRule* rule_ = nullptr;            // one of those two, once the Hessian has been measured
   ConvergenceRate progress_;
 
   Arithmetic arithmetic_;  // wanted

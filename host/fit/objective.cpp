@@ -36,6 +36,20 @@ Objective::Objective(const TrainingData& data, ObjectiveTerms terms)
   penalty_.free = vectors().upload(free);
 }
 
+// Products of very large or very small numbers would overflow float32, or vanish. A column so small
+// that its penalty leaves it nothing to do is harmless: embeddings often have a few.
+Arithmetic Objective::arithmetic() const {
+  constexpr double kLargestSquare = 1e20, kLeastSquare = 1e-20;
+  const double weight_square = std::pow(data_->weight() / data_->shape().rows, 2);
+  bool extreme = weight_square > kLargestSquare || weight_square < kLeastSquare;
+  for (std::int64_t j = 0; j < vectors().last(); ++j) {
+    const double square = data_->columns().mean_square(j);
+    extreme |= square > kLargestSquare ||
+               (square > 0 && square < kLeastSquare && square > 1e-8 * l2_[j] + l1_[j] * l1_[j]);
+  }
+  return extreme ? Arithmetic::float64 : data_->arithmetic();
+}
+
 std::int64_t Objective::count_present() const { return std::ranges::count(present_, 1.0); }
 
 std::vector<std::int64_t> Objective::free_entries() const {

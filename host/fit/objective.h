@@ -40,6 +40,9 @@ class Objective {
   bool has_l1() const { return terms_.l1 > 0; }
   bool penalised() const { return terms_.l1 + terms_.l2 + terms_.ridge > 0; }
 
+  // The least that a pass may use.
+  Arithmetic arithmetic() const;
+
   const Penalty& penalty() const { return penalty_; }
   // The same on the host, for each column and then the intercept.
   const std::vector<double>& l1() const { return l1_; }

@@ -32,14 +32,16 @@ class Planner {
     // Leading columns are the frequent ones, which hold most of the entries.
     const double stored = std::min<double>(leading, shape.entries / (shape.rows + 1.0));
     plan.build_seconds =
-        rows_.factor(matrix_side, matrices) + (plan.complete ? 0 : 2 * rows_.pass());
+        rows_.factor(matrix_side, matrices) +
+        (plan.complete || (leading > 0 && leading == directions) ? 0 : 3 * rows_.pass());
     if (plan.coupled || leading > 0) {
       plan.build_seconds += rows_.gram(leading, stored, plan.coupled, plan.kept_share);
     }
     plan.apply_seconds = rows_.solve(matrix_side, matrices);
+    plan.bytes = 8 * matrices * matrix_side * matrix_side;
     // Proximal Newton factors the entries that are not zero, on the host, at every step.
     if (l1_ && plan.exact())
-      plan.apply_seconds += 2 * CostModel(shape, kCpuCosts).factor(matrix_side, 1);
+      plan.apply_seconds += CostModel(shape, kCpuCosts).factor(matrix_side / 2, 1);
     if (directions > 0) add_basis(plan);
     return plan;
   }
@@ -74,7 +76,7 @@ class Planner {
   bool l1_;
 };
 
-// Samples give so good a start that one Hessian serves the whole fit.
+// Samples and working sets give so good a start that one Hessian serves the whole fit.
 double total_seconds(const Plan& plan, bool sampled) {
   const bool few_steps = plan.exact();
   return plan.setup_seconds +
@@ -83,7 +85,9 @@ double total_seconds(const Plan& plan, bool sampled) {
 }
 
 bool affordable(const Plan& plan, bool sampled, double step_seconds, const Costs& costs) {
-  const double passes = plan.complete ? tuning::kCompleteBudget : tuning::kPartialBudget;
+  const double passes = plan.complete         ? tuning::kCompleteBudget
+                        : plan.directions > 0 ? tuning::kDirectionsBudget
+                                              : tuning::kColumnsBudget;
   return total_seconds(plan, sampled) <=
          passes * step_seconds + tuning::kExpectedBuilds * costs.negligible;
 }
@@ -114,10 +118,11 @@ Ladder::Ladder(const Objective& objective, std::size_t row_set)
     if (plan) plans_.push_back(*plan);
   };
   const std::size_t sample = std::min(row_set + 1, sets.size() - 1);
-  const bool sampled = sets.size() > 1;
+  const bool sampled = sets.size() > 1 || data_->whole_shape().columns > shape.columns;
   const auto is_affordable = [&](const Plan& plan) {
-    // A sample's fit may spend what the fit on all the rows could.
-    return affordable(plan, sampled, CostModel(data_->shape(), costs).step(), costs);
+    // The fit of a sample or a working set may spend what the fit on all the data could.
+    return affordable(plan, sampled,
+                      CostModel(plan.complete ? data_->whole_shape() : shape, costs).step(), costs);
   };
 
   // Dense columns are usually correlated, so that no few of them lead. Under L1, a step has to keep
@@ -144,14 +149,17 @@ Ladder::Ladder(const Objective& objective, std::size_t row_set)
     add(own ? own : planner(row_set).plan(shape.columns, 0, false));
   }
 
+  const double small_bytes =
+      std::max({tuning::kPartialFactorBytes, 8.0 * shape.parameters(), shape.matrix_bytes() / 8.0});
   for (std::size_t rung = 0; rung < plans_.size() && rung <= first_complete; ++rung) {
-    if (is_affordable(plans_[rung])) rung_ = rung;
+    const Plan& own = plans_[rung];
+    if (is_affordable(own) && (own.complete || own.bytes <= small_bytes)) rung_ = rung;
   }
   if (rung_ == first_complete && !plan().coupled && rung_ + 1 < plans_.size()) {
     const Plan& next = plans_[rung_ + 1];
     const double budget = tuning::kCouplingBudget * step_seconds_ + costs.negligible;
-    if (next.row_set == plan().row_set && next.build_seconds + next.apply_seconds <= budget)
-      ++rung_;
+    const double more = next.build_seconds + next.apply_seconds - plan().build_seconds;
+    if (next.row_set == plan().row_set && more <= budget) ++rung_;
   }
 }
 
@@ -167,7 +175,7 @@ bool Ladder::climb(double seconds) {
 }
 
 bool Ladder::leave_sample() {
-  if (plan().row_set == row_set_) return false;
+  if (!on_sample()) return false;
   if (plan().complete && (plan().coupled || !plans_.back().coupled) &&
       plans_.back().row_set == row_set_) {
     rung_ = plans_.size() - 1;

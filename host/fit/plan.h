@@ -20,6 +20,7 @@ struct Plan {
   double setup_seconds = 0;  // once
   double build_seconds = 0;  // for each point that it is measured at
   double apply_seconds = 0;
+  double bytes = 0;  // of its matrices
 
   // Whether it is the Hessian of its rows.
   bool exact() const { return complete && coupled; }
@@ -37,6 +38,7 @@ class Ladder {
   // Moves to a plan that is measured on the fit's own rows, if there is one. Returns likewise.
   bool leave_sample();
 
+  bool on_sample() const { return plan().row_set != row_set_; }
   // An optimiser's step, without the preconditioner.
   double step_seconds() const { return step_seconds_; }
   // The plan is the Hessian of the fit's own rows, and costs next to nothing.

@@ -30,9 +30,6 @@ LabelSums checked_labels(Backend& rows) {
   return labels;
 }
 
-// Products of two such squares would overflow, or vanish.
-bool outside_float32(double square) { return square > 1e20 || (square > 0 && square < 1e-20); }
-
 Vectors vectors_for(Backend& rows, VectorSpace& host) {
   const Shape shape = rows.shape();
   return {rows.vectors() != nullptr ? *rows.vectors() : host, shape.outputs(), shape.columns + 1};
@@ -42,6 +39,7 @@ Vectors vectors_for(Backend& rows, VectorSpace& host) {
 
 TrainingData::TrainingData(Backend& rows, DataSettings settings)
     : settings_(std::move(settings)),
+      whole_shape_(rows.shape()),
       labels_(checked_labels(rows)),
       host_space_(make_host_space(settings_.threads)),
       vectors_(vectors_for(rows, *host_space_)) {
@@ -53,10 +51,7 @@ TrainingData::TrainingData(Backend& rows, DataSettings settings)
   // Rows with values that are not finite are in every sample, so this checks the whole matrix.
   columns_ = &sets_.back().columns();
 
-  bool extreme = outside_float32(std::pow(weight() / shape().rows, 2));
-  for (std::int64_t j = 0; j < shape().columns; ++j)
-    extreme |= outside_float32(columns_->mean_square(j));
-  const bool wide = shape().element == Element::float64 || extreme ||
+  const bool wide = shape().element == Element::float64 ||
                     settings_.precision == Precision::float64 ||
                     (settings_.precision == Precision::automatic && is_small(shape()));
   arithmetic_ = wide ? Arithmetic::float64 : Arithmetic::float32;
@@ -66,6 +61,7 @@ TrainingData::TrainingData(const TrainingData& whole, std::deque<RowSet> sets, C
     : settings_{.intercept = whole.settings_.intercept,
                 .precision = whole.settings_.precision,
                 .threads = whole.settings_.threads},
+      whole_shape_(whole.whole_shape_),
       labels_(whole.labels_),
       sets_(std::move(sets)),
       host_space_(make_host_space(settings_.threads)),

@@ -36,9 +36,11 @@ class TrainingData {
 
   const DataSettings& settings() const { return settings_; }
   const Shape& shape() const { return all().shape(); }
+  // Of the data that these columns were selected from.
+  const Shape& whole_shape() const { return whole_shape_; }
   const Vectors& vectors() const { return vectors_; }
   Costs costs() const { return all().backend().costs(); }
-  // The least that a pass may use.
+  // The least that a pass may use, whatever the objective.
   Arithmetic arithmetic() const { return arithmetic_; }
 
   const RowSet& all() const { return sets_.front(); }
@@ -58,6 +60,7 @@ class TrainingData {
   TrainingData(const TrainingData& whole, std::deque<RowSet> sets, ColumnStats columns);
 
   DataSettings settings_;
+  Shape whole_shape_;
   LabelSums labels_;
   std::deque<RowSet> sets_;
   std::unique_ptr<VectorSpace> host_space_;

@@ -87,20 +87,25 @@ constexpr double kMostRidgeShare = 0.05;
 
 // A whole factor leaves about five passes, where a partial one leaves 30 to 500.
 constexpr double kCompleteBudget = 64;
-constexpr double kPartialBudget = 48;
+// Principal directions spare most of the hundreds. Leading columns spared a third of 40 on text,
+// and a twentieth of 60 on categories, so they have to be nearly free until a fit proves slow.
+constexpr double kDirectionsBudget = 80;
+constexpr double kColumnsBudget = 24;
 // Coupling the classes of a whole factor saves softmax about five passes.
 constexpr double kCouplingBudget = 4;
 // What a fit is expected to take, for those budgets.
 constexpr double kExpectedBuilds = 5;
 constexpr double kExpectedSteps = 40;
-// A fit that has run this long is in trouble, and its allowance grows with the fourth power.
-constexpr double kSlowFitSteps = 40;
+// A fit that will run this long is in trouble, and its allowance grows with the fourth power.
+constexpr double kSlowFitSteps = 100;
 // Each class's block is estimated from at most this many rows a column, drawn by their curvature.
 constexpr double kThinnedRowsPerColumn = 12;
 // A factor may take half the matrix's memory, or this much.
 constexpr double kFactorBytes = 320e6;
+// At the start, a partial one takes as much as the model, an eighth of the matrix, or this much.
+constexpr double kPartialFactorBytes = 16e6;
 // Principal directions come from this many rows a direction: for a block, and for a diagonal.
-constexpr double kBlockBasisRows = 2;
+constexpr double kBlockBasisRows = 4;
 constexpr double kDiagonalBasisRows = 10;
 // A diagonal needs them nearly uncorrelated, which takes this many subspace iterations.
 constexpr double kDiagonalBasisIterations = 3;
@@ -125,14 +130,19 @@ constexpr double kSlowRate = 0.1;
 constexpr double kHistoryShare = 0.5;
 constexpr double kShortestHistory = 5;
 constexpr double kLongestHistory = 30;
+// Under L1, every coordinate step works through them.
+constexpr double kProximalHistory = 10;
 
 // Working sets
 
-// The first has at least this many columns, or this share of them, and later ones twice the
-// support.
-constexpr double kSmallestWorkingSet = 128;
+// A Gram matrix costs the square of the set's size, so sets stay close to the support. The first
+// has this share of the columns.
 constexpr double kFirstWorkingSetShare = 1.0 / 16;
-constexpr double kWorkingSetGrowth = 2;
+// Later ones add to the support at least this many columns, and at most this share of it, or this
+// many for each column that wants to enter.
+constexpr double kSmallestWorkingSet = 128;
+constexpr double kWorkingSetGrowth = 0.7;
+constexpr double kColumnsPerViolator = 4;
 // Columns whose slope is within this share of their penalty are likely to enter, and are included.
 constexpr double kNearlyActive = 0.8;
 // While columns are missing, a set is solved to this share of what they would gain.

@@ -40,9 +40,14 @@ class Screening {
       promise[j] = (slopes_[j] - objective_.l1()[j]) / (reach(j, 1) + 1e-300);
     }
     const double support = std::ranges::count(slopes_, HUGE_VAL);
-    const auto size = static_cast<std::size_t>(
-        std::max({tuning::kSmallestWorkingSet, tuning::kFirstWorkingSetShare * std::ssize(slopes_),
-                  tuning::kWorkingSetGrowth * support, static_cast<double>(least)}));
+    const double violators =
+        std::ranges::count_if(columns, [&](std::int64_t j) { return promise[j] > 0; }) - support;
+    const double more =
+        std::min(tuning::kWorkingSetGrowth * support, tuning::kColumnsPerViolator * violators);
+    const double first = support > 0 ? 0 : tuning::kFirstWorkingSetShare * std::ssize(slopes_);
+    const auto size =
+        static_cast<std::size_t>(std::max({support + std::max(more, tuning::kSmallestWorkingSet),
+                                           first, static_cast<double>(least)}));
     if (columns.size() > size) {
       std::ranges::nth_element(columns, columns.begin() + size, {},
                                [&](std::int64_t j) { return std::pair(-promise[j], j); });
@@ -148,7 +153,7 @@ Goal goal_for(const Goal& final, double missing_gain, int iterations_done) {
 
 bool suits_working_sets(const Objective& objective) {
   return objective.has_l1() && objective.vectors().last() > 2 * tuning::kSmallestWorkingSet &&
-         !Ladder(objective, 0).plan().exact();
+         !Ladder(objective, 0).plan().complete;
 }
 
 Solution fit_on_working_sets(const Objective& objective, std::vector<double> start,
@@ -157,7 +162,7 @@ Solution fit_on_working_sets(const Objective& objective, std::vector<double> sta
   std::vector<double> theta = std::move(start);
   objective.constrain(theta);
   std::unique_ptr<WorkingSet> set;
-  Solution solution{.arithmetic = data.arithmetic()};
+  Solution solution{.arithmetic = objective.arithmetic()};
   int earlier_iterations = 0;
   bool proving = false;
   const Observer observer = [&](const Minimiser& fit) {

@@ -70,15 +70,14 @@ Descent::Outcome Descent::receive(const Loss& loss, DirectionRule* rule) {
 
 double Descent::find_direction(DirectionRule& rule) {
   const double decrease = rule.find(current_, direction_.get());
-  projects_ = rule.needs_projection();
   unit_slope_ = -2 * decrease;
   return decrease;
 }
 
-void Descent::set_direction(const double* direction) {
+double Descent::set_direction(const double* direction) {
   vectors_.copy(direction_.get(), direction);
-  projects_ = true;
   unit_slope_ = vectors_.dot(current_.steepest.get(), direction);
+  return -unit_slope_ / 2;
 }
 
 bool Descent::start_search(double length) {
@@ -95,19 +94,11 @@ void Descent::evaluate_again() {
 bool Descent::set_trial() {
   double* trial = trial_.theta.get();
   const double *theta = current_.theta.get(), *l1 = penalty_.l1.get();
-  do {
-    vectors_.combine(trial, 1, theta, search_.length(), direction_.get());
-    slope_ = search_.length() * unit_slope_;
-    if (l1 == nullptr) return slope_ < 0;
-    if (projects_) {
-      const vector_ops::StopAtZero stop{
-          trial, theta,          current_.steepest.get(), current_.movable.get(),
-          l1,    centres_.get(), vectors_.last()};
-      vectors_.space().add_row_sums(vectors_.coefficients(), stop, 1, trial + vectors_.last(),
-                                    vectors_.side());
-    }
-    slope_ = vectors_.sum(vector_ops::LinearChange{trial, theta, current_.gradient.get(), l1})[0];
-  } while (!(slope_ < 0) && search_.shorten(0.5) == LineSearch::Verdict::retry);
+  vectors_.combine(trial, 1, theta, search_.length(), direction_.get());
+  slope_ =
+      l1 == nullptr
+          ? search_.length() * unit_slope_
+          : vectors_.sum(vector_ops::LinearChange{trial, theta, current_.gradient.get(), l1})[0];
   return slope_ < 0;
 }
 

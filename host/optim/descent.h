@@ -35,16 +35,16 @@ class Descent {
   bool decrease_is_visible() const { return visible_; }
   bool backtracked() const { return search_.backtracked(); }
 
-  // Sets direction(), and returns the decrease that the rule predicts.
+  // These set direction(), and return the decrease that it promises.
   double find_direction(DirectionRule& rule);
-  void set_direction(const double* direction);
+  double set_direction(const double* direction);
   const double* direction() const { return direction_.get(); }
   // Each of these two sets trial(). The first returns false if no step leads downhill.
   bool start_search(double length = 1);
   void evaluate_again();
 
-  // Neither needs a new evaluation. Under L1, an entry that stops at zero leaves the margin at
-  // `centres` as it was, where it would otherwise leave that at zero. They are laid out like theta.
+  // Neither needs a new evaluation. Under L1, an entry at zero may move if it has enough slope for
+  // its column less `centres`, which are laid out like theta.
   void set_penalty(Penalty penalty);
   void set_centres(SpaceVector centres);
 
@@ -59,7 +59,7 @@ class Descent {
   SpaceVector centres_, direction_;
   Iterate current_, trial_;
   LineSearch search_;
-  bool searching_ = false, projects_ = false, visible_ = false;
+  bool searching_ = false, visible_ = false;
   double loss_ = 0;        // at the current point
   double unit_slope_ = 0;  // for a length of 1, without L1
   double slope_ = 0, decrease_ = 0;

@@ -31,6 +31,7 @@ class Deflation {
   Deflation(const DampedFactors& damped, const std::vector<double>& directions,
             const std::vector<double>& products, double least);
 
+  bool empty() const { return count_ == 0; }
   // Whether some direction stays damped.
   bool singular() const { return singular_; }
   // v = the inverse of A times v.

@@ -43,8 +43,6 @@ class DirectionRule {
   virtual void observe(const Iterate& from, const Iterate& to) = 0;
   virtual void accept() = 0;
   virtual void forget() = 0;
-  // Whether its steps under L1 have to be stopped at the edge of the orthant.
-  virtual bool needs_projection() const = 0;
 };
 
 }  // namespace lrgpu

@@ -37,9 +37,7 @@ void Lbfgs::observe(const Iterate& from, const Iterate& to) {
   });
   filled_ = std::max(filled_, spare_ + 1);
   with_change_ = space.dots(lines(steps_), scratch_.get());
-  // A pseudo-gradient may still change before it is used.
-  with_gradient_.reset();
-  if (to.steepest == to.gradient) with_gradient_ = space.dots(lines(steps_), to.gradient.get());
+  with_gradient_ = space.dots(lines(steps_), to.gradient.get());
   accepted_ = false;
 }
 
@@ -63,8 +61,8 @@ void Lbfgs::forget() {
 
 double Lbfgs::find(const Iterate& at, double* direction) {
   VectorSpace& space = vectors_.space();
-  const double *gradient = at.steepest.get(), *mask = at.movable.get();
-  if (!std::exchange(accepted_, false) || !with_gradient_) {
+  const double *gradient = at.gradient.get(), *mask = at.movable.get();
+  if (!std::exchange(accepted_, false)) {
     with_gradient_ = space.dots(lines(steps_), gradient);
   }
   Sums& slopes = *with_gradient_;

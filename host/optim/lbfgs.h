@@ -1,5 +1,4 @@
-// Preconditioned L-BFGS, in the compact form of Byrd, Nocedal and Schnabel (1994). Under L1 it is
-// given the pseudo-gradient, which makes it OWL-QN (Andrew and Gao, 2007).
+// Preconditioned L-BFGS, in the compact form of Byrd, Nocedal and Schnabel (1994).
 #pragma once
 
 #include <optional>
@@ -21,7 +20,6 @@ class Lbfgs final : public DirectionRule {
   void observe(const Iterate& from, const Iterate& to) override;
   void accept() override;
   void forget() override;
-  bool needs_projection() const override { return true; }
 
  private:
   // The pairs lie in a ring of slots. The one after the newest takes the step under trial, and

@@ -50,8 +50,6 @@ class ProximalNewton final : public DirectionRule {
     hessian_ = Eigen::Map<const Eigen::MatrixXd>(model_.hessian.data(), l1_.size(), l1_.size());
   }
 
-  bool needs_projection() const override { return false; }
-
  private:
   VectorXd download(const SpaceVector& vector) const {
     VectorXd values(vectors_.size());

@@ -231,9 +231,9 @@ Fit Training::cross_validate(const RowSource* validation) {
     solution = solve(terms, std::vector(std::move(solution.theta)));
   } else {
     const Objective::Value value =
-        Objective(data_, terms).evaluate(data_.all(), solution.theta, data_.arithmetic());
+        Objective(data_, terms).evaluate(data_.all(), solution.theta, Arithmetic::float64);
     solution.solver = terms.l1 > 0 ? "proximal-newton" : "lbfgs";
-    solution.arithmetic = data_.arithmetic();
+    solution.arithmetic = Arithmetic::float64;
     solution.objective = value.objective;
     solution.trained = value.trained;
     solution.l1 = terms.l1;
