@@ -22,6 +22,7 @@ BlockPreconditioner::BlockPreconditioner(const Vectors& vectors, const LeadingGr
   centre.push_back(0);
   columns_ = vectors.upload(columns);
   centre_ = vectors.upload(centre);
+  damping_ = std::max(damping_, terms.least_damping);
   factor(gram, terms);
   if (moments != nullptr && gram.side() < vectors.side()) invert_diagonal(gram, *moments, terms);
 }
@@ -147,7 +148,9 @@ BlockPreconditioner::Deflated BlockPreconditioner::deflate(const Products& produ
                  {images.get(), size, true}, 0);
   deflation_ = Deflation(damped(), directions, block_.download(second.get(), count * count),
                          narrow ? tuning::kLeastFloat32Curvature : tuning::kLeastCurvature);
-  return narrow && deflation_.singular() ? Deflated::needs_float64 : Deflated::fully;
+  return !deflation_.singular() ? Deflated::fully
+         : narrow               ? Deflated::needs_float64
+                                : Deflated::singular;
 }
 
 }  // namespace lrgpu

@@ -17,6 +17,7 @@ struct FactorTerms {
   const double* mask = nullptr;  // the entries that may move; null: all
   double objective = 0;
   bool has_l1 = false;
+  double least_damping = 0;
 };
 
 class BlockPreconditioner final : public Preconditioner {
@@ -36,7 +37,7 @@ class BlockPreconditioner final : public Preconditioner {
 
   // out = the loss's Hessian times each of `count` vectors like theta, in float64.
   using Products = std::function<void(const double* vectors, int count, double* out)>;
-  enum class Deflated { fully, needs_float64 };
+  enum class Deflated { fully, needs_float64, singular };
   Deflated deflate(const Products& products);
   bool deflated() const { return !deflation_.empty(); }
 

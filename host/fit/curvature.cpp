@@ -7,7 +7,7 @@
 
 namespace lrgpu {
 
-Curvature::Curvature(const Objective& objective, const Plan& first_plan)
+Curvature::Curvature(const Objective& objective, const HessianPlan& first_plan)
     : objective_(objective),
       vectors_(objective.vectors()),
       gauge_(objective, !first_plan.complete && objective.data().shape().sparse),
@@ -40,7 +40,7 @@ Arithmetic Curvature::column_arithmetic() const {
   return arithmetic_;
 }
 
-void Curvature::measure(const Plan& plan, const Iterate& at, Arithmetic arithmetic) {
+void Curvature::measure(const HessianPlan& plan, const Iterate& at, Arithmetic arithmetic) {
   const bool new_basis = plan.directions > 0 && (!basis_ || plan.directions != plan_.directions ||
                                                  plan.row_set != plan_.row_set);
   // Nothing is kept that the new measurement does not need, since these are large.
@@ -134,7 +134,8 @@ vector_ops::GradientNoise Curvature::noise(double of_sums, double of_step) const
 }
 
 FactorTerms Curvature::factor_terms(const Iterate& at, const double* mask) const {
-  return {objective_.l2(), at.steepest.get(), mask, at.objective, objective_.has_l1()};
+  return {objective_.l2(), at.steepest.get(),   mask,
+          at.objective,    objective_.has_l1(), least_damping_};
 }
 
 void Curvature::factor(const Iterate& at, const double* mask, bool deflates) {
@@ -153,9 +154,13 @@ void Curvature::factor(const Iterate& at, const double* mask, bool deflates) {
   const auto products = [&](const double* vectors, int count, double* out) {
     multiply(vectors, count, Arithmetic::float64, out);
   };
-  if (block_->deflate(products) == BlockPreconditioner::Deflated::needs_float64) {
+  const BlockPreconditioner::Deflated deflated = block_->deflate(products);
+  if (deflated == BlockPreconditioner::Deflated::needs_float64) {
     gram_arithmetic_ = Arithmetic::float64;
     measure_block(gram_.columns);
+    factor(at, mask, true);
+  } else if (deflated == BlockPreconditioner::Deflated::singular && least_damping_ == 0) {
+    least_damping_ = tuning::kSingularDamping;
     factor(at, mask, true);
   }
 }

@@ -14,10 +14,10 @@ namespace lrgpu {
 class Curvature final : public Preconditioner {
  public:
   // The objective must outlive it. After its penalty changes, factor() again.
-  Curvature(const Objective& objective, const Plan& first_plan);
+  Curvature(const Objective& objective, const HessianPlan& first_plan);
 
   // Makes `theta` the anchor.
-  void measure(const Plan& plan, const Iterate& at, Arithmetic arithmetic);
+  void measure(const HessianPlan& plan, const Iterate& at, Arithmetic arithmetic);
   // The block couples only the entries in `mask`. With `deflates`, it also has to be right in its
   // flat directions, which may take a pass, or a new measurement in float64.
   void factor(const Iterate& at, const double* mask, bool deflates);
@@ -30,7 +30,7 @@ class Curvature final : public Preconditioner {
   // The mean loss's Hessian there, times `count` vectors.
   void multiply(const double* vectors, int count, Arithmetic arithmetic, double* out) const;
 
-  const Plan& plan() const { return plan_; }
+  const HessianPlan& plan() const { return plan_; }
   const RowSet& rows() const { return objective_.data().row_sets()[plan_.row_set]; }
   Point anchor() const { return {anchor_.get(), objective_.held_out()}; }
   bool deflated() const { return block_ && block_->deflated(); }
@@ -60,7 +60,7 @@ class Curvature final : public Preconditioner {
   Gauge gauge_;
   SpaceVector ones_;
 
-  Plan plan_;
+  HessianPlan plan_;
   Arithmetic arithmetic_ = Arithmetic::float32;       // of the fit
   Arithmetic gram_arithmetic_ = Arithmetic::float32;  // the least that blocks need
   SpaceVector anchor_;
@@ -74,7 +74,7 @@ class Curvature final : public Preconditioner {
   std::unique_ptr<BlockPreconditioner> block_, exact_block_;
   std::unique_ptr<PrincipalPreconditioner> principal_;
   std::optional<LeadingGram> exact_gram_;
-  double least_eigenvalue_ = 1;
+  double least_eigenvalue_ = 1, least_damping_ = 0;
 };
 
 }  // namespace lrgpu

@@ -15,6 +15,9 @@ using Obstacle = Certificate::Obstacle;
 // is a fall by half: (1/2 log(1/2) + 1/2) / (1/2)^2.
 constexpr double kDivergencePerChiSquare = 0.6138;
 static_assert(kMostDualMove == 0.5);
+// Past this, conjugate gradients go on from a residual that is measured again, or they could
+// diverge.
+constexpr double kMostReduction = 1e-12;
 
 // A dual point, as the step that leads to it.
 class DualPoint {
@@ -54,7 +57,7 @@ class DualPoint {
     vectors_.run(vector_ops::Combine{residual, 1, residual, 1, step, l2});
     const bool reached =
         ConjugateGradients{vectors_, multiply, curvature_, movable_.get()}.minimise(
-            step, residual, 0.25 / shortfall_, most_steps);
+            step, residual, std::max(0.25 / shortfall_, kMostReduction), most_steps);
     vectors_.run(vector_ops::Combine{residual, 1, residual, -1, step, l2});
     return reached;
   }

@@ -14,6 +14,9 @@ bool HessianSchedule::due(double loss, const ConvergenceRate& progress, double a
   if (age_ == 0) return false;
   if (takes_newton_steps()) return true;
   const double repaid = age_ * step_seconds() / ladder_.plan().build_seconds;
+  // An exact Hessian whose step has overshot is wrong where it matters, and L-BFGS mends that
+  // slowly.
+  if (ladder_.plan().exact() && !ladder_.on_sample() && backtracked_ && age_ > 1) return true;
   if (stale(loss)) return repaid >= 0.5 || age_ >= tuning::kStaleSteps;
   // The curvature of a rare column can change wholly while the loss hardly moves.
   // On a sample, it is more likely the sample that is at fault.

@@ -15,7 +15,10 @@ class HessianSchedule {
   int age() const { return age_; }  // in steps
   bool takes_newton_steps() const { return newton_ || ladder_.suits_newton(); }
 
-  void record_step() { ++age_; }
+  void record_step(bool backtracked) {
+    ++age_;
+    backtracked_ = backtracked;
+  }
   void record_measurement(double loss) {
     age_ = 0;
     loss_ = loss;
@@ -35,7 +38,7 @@ class HessianSchedule {
   Ladder ladder_;
   int age_ = 0;
   double loss_ = 0;
-  bool newton_ = false;
+  bool newton_ = false, backtracked_ = false;
 };
 
 }  // namespace lrgpu

@@ -102,7 +102,7 @@ bool Minimiser::receive(const Evaluation& evaluation, Arithmetic used) {
   used_ = used;
   if (outcome == Descent::Outcome::moved) {
     progress_.record_step(descent_.decrease(), descent_.decrease_is_visible());
-    schedule_.record_step();
+    schedule_.record_step(descent_.backtracked());
     certificate_.bound = HUGE_VAL;
     attempts_.restarted &= !descent_.decrease_is_visible();
   } else if (!first) {
@@ -131,7 +131,7 @@ void Minimiser::resume(Objective objective, const Goal& goal) {
 }
 
 void Minimiser::measure() {
-  const Plan& plan = schedule_.ladder().plan();
+  const HessianPlan& plan = schedule_.ladder().plan();
   curvature_.measure(plan, descent_.current(), arithmetic_);
   if (objective_.has_l1()) descent_.set_centres(curvature_.centres());
   schedule_.record_measurement(scores_.trained.loss);
@@ -216,8 +216,11 @@ void Minimiser::plan_step() {
 
   const double patience = curvature_.plan().exact() ? tuning::kNewtonPatience : tuning::kPatience;
   const bool stalled = progress_.idle_steps() >= patience;
-  if ((gap() <= aim_ || stalled || iterations() >= goal_.iterations) &&
-      conclude(stalled) == Next::wait) {
+  // Beyond the tolerance, steps that are no more than rounding are not worth taking.
+  const bool arrived =
+      gap() <= aim_ ||
+      (gap() <= goal_.tolerance && progress_.next_gain() <= margin_gap(descent_.current(), used_));
+  if ((arrived || stalled || iterations() >= goal_.iterations) && conclude(stalled) == Next::wait) {
     return;
   }
   if (!descent_.start_search(first_length())) search_or_recover();

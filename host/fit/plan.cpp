@@ -15,19 +15,22 @@ class Planner {
       : rows_(shape, costs), row_set_(row_set), l1_(l1) {}
 
   // Empty if it does not fit in memory.
-  std::optional<Plan> plan(std::int64_t leading, std::int64_t directions, bool coupled) const {
+  std::optional<HessianPlan> plan(std::int64_t leading, std::int64_t directions, bool coupled,
+                                  bool thins = true) const {
     const Shape& shape = rows_.shape();
     const double outputs = shape.outputs(), side = leading + 1.0;
-    Plan plan{.row_set = row_set_,
-              .directions = directions,
-              .leading = leading,
-              .complete = directions == 0 && leading == shape.columns,
-              .coupled = coupled || outputs == 1};
+    HessianPlan plan{.row_set = row_set_,
+                     .directions = directions,
+                     .leading = leading,
+                     .complete = directions == 0 && leading == shape.columns,
+                     .coupled = coupled || outputs == 1};
     const double matrix_side = plan.coupled ? outputs * side : side;
     const double matrices = plan.coupled ? 1 : outputs;
     if (!factor_fits(shape, matrices * matrix_side * matrix_side) && leading > 0)
       return std::nullopt;
-    if (!plan.coupled) plan.kept_share = tuning::kThinnedRowsPerColumn * (side + 32) / shape.rows;
+    // Thinning could lose a rare column's rows, so it is kept for where it saves much.
+    if (!plan.coupled && thins && !shape.sparse && side > tuning::kLeastThinnedColumns)
+      plan.kept_share = tuning::kThinnedRowsPerColumn * (side + 32) / shape.rows;
 
     // Leading columns are the frequent ones, which hold most of the entries.
     const double stored = std::min<double>(leading, shape.entries / (shape.rows + 1.0));
@@ -47,7 +50,7 @@ class Planner {
   }
 
   // Coupling is worth having wherever it costs little more.
-  std::optional<Plan> partial_plan(std::int64_t leading, std::int64_t directions) const {
+  std::optional<HessianPlan> partial_plan(std::int64_t leading, std::int64_t directions) const {
     const auto apart = plan(leading, directions, false), coupled = plan(leading, directions, true);
     const bool cheap =
         apart && coupled && !l1_ &&
@@ -56,7 +59,7 @@ class Planner {
   }
 
  private:
-  void add_basis(Plan& plan) const {
+  void add_basis(HessianPlan& plan) const {
     const Costs& costs = rows_.costs();
     const Shape& shape = rows_.shape();
     const double count = plan.directions, values = count * shape.columns;
@@ -77,14 +80,14 @@ class Planner {
 };
 
 // Samples and working sets give so good a start that one Hessian serves the whole fit.
-double total_seconds(const Plan& plan, bool sampled) {
+double total_seconds(const HessianPlan& plan, bool sampled) {
   const bool few_steps = plan.exact();
   return plan.setup_seconds +
          plan.build_seconds * (sampled && plan.complete ? 1 : tuning::kExpectedBuilds) +
          2 * plan.apply_seconds * (few_steps ? tuning::kExpectedBuilds : tuning::kExpectedSteps);
 }
 
-bool affordable(const Plan& plan, bool sampled, double step_seconds, const Costs& costs) {
+bool affordable(const HessianPlan& plan, bool sampled, double step_seconds, const Costs& costs) {
   const double passes = plan.complete         ? tuning::kCompleteBudget
                         : plan.directions > 0 ? tuning::kDirectionsBudget
                                               : tuning::kColumnsBudget;
@@ -114,12 +117,12 @@ Ladder::Ladder(const Objective& objective, std::size_t row_set)
   const auto planner = [&](std::size_t set) {
     return Planner(sets[set].shape(), costs, set, objective.has_l1());
   };
-  const auto add = [&](const std::optional<Plan>& plan) {
+  const auto add = [&](const std::optional<HessianPlan>& plan) {
     if (plan) plans_.push_back(*plan);
   };
   const std::size_t sample = std::min(row_set + 1, sets.size() - 1);
   const bool sampled = sets.size() > 1 || data_->whole_shape().columns > shape.columns;
-  const auto is_affordable = [&](const Plan& plan) {
+  const auto is_affordable = [&](const HessianPlan& plan) {
     // The fit of a sample or a working set may spend what the fit on all the data could.
     return affordable(plan, sampled,
                       CostModel(plan.complete ? data_->whole_shape() : shape, costs).step(), costs);
@@ -146,17 +149,17 @@ Ladder::Ladder(const Objective& objective, std::size_t row_set)
   add(planner(sample).plan(shape.columns, 0, true));
   if (sample != row_set) {
     const auto own = planner(row_set).plan(shape.columns, 0, true);
-    add(own ? own : planner(row_set).plan(shape.columns, 0, false));
+    add(own ? own : planner(row_set).plan(shape.columns, 0, false, false));
   }
 
   const double small_bytes =
       std::max({tuning::kPartialFactorBytes, 8.0 * shape.parameters(), shape.matrix_bytes() / 8.0});
   for (std::size_t rung = 0; rung < plans_.size() && rung <= first_complete; ++rung) {
-    const Plan& own = plans_[rung];
+    const HessianPlan& own = plans_[rung];
     if (is_affordable(own) && (own.complete || own.bytes <= small_bytes)) rung_ = rung;
   }
   if (rung_ == first_complete && !plan().coupled && rung_ + 1 < plans_.size()) {
-    const Plan& next = plans_[rung_ + 1];
+    const HessianPlan& next = plans_[rung_ + 1];
     const double budget = tuning::kCouplingBudget * step_seconds_ + costs.negligible;
     const double more = next.build_seconds + next.apply_seconds - plan().build_seconds;
     if (next.row_set == plan().row_set && more <= budget) ++rung_;
@@ -166,7 +169,7 @@ Ladder::Ladder(const Objective& objective, std::size_t row_set)
 bool Ladder::climb(double seconds) {
   const std::size_t before = rung_;
   for (std::size_t rung = plans_.size() - 1; rung > before && rung_ == before; --rung) {
-    const Plan& better = plans_[rung];
+    const HessianPlan& better = plans_[rung];
     // A partial block has to grow by much to make a difference.
     if (!better.complete && better.leading < 3 * plan().leading) break;
     if (total_seconds(better, plan().complete) <= seconds) rung_ = rung;
@@ -183,12 +186,12 @@ bool Ladder::leave_sample() {
   }
   const double growth = static_cast<double>(data_->row_sets()[row_set_].shape().rows) /
                         data_->row_sets()[plan().row_set].shape().rows;
-  Plan own = plan();
+  HessianPlan own = plan();
   own.row_set = row_set_;
   own.build_seconds *= growth;
-  own.kept_share /= growth;
+  own.kept_share = 0;
   plans_.erase(plans_.begin(), plans_.begin() + rung_ + 1);
-  std::erase_if(plans_, [&](const Plan& other) { return other.row_set != row_set_; });
+  std::erase_if(plans_, [&](const HessianPlan& other) { return other.row_set != row_set_; });
   plans_.insert(plans_.begin(), own);
   rung_ = 0;
   return true;

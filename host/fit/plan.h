@@ -9,7 +9,7 @@
 
 namespace lrgpu {
 
-struct Plan {
+struct HessianPlan {
   std::size_t row_set = 0;      // which of TrainingData::row_sets() it is measured on
   std::int64_t directions = 0;  // principal directions that stand in for the columns, if any
   std::int64_t leading = 0;     // of the columns or those directions
@@ -31,7 +31,7 @@ class Ladder {
  public:
   Ladder(const Objective& objective, std::size_t row_set);
 
-  const Plan& plan() const { return plans_[rung_]; }
+  const HessianPlan& plan() const { return plans_[rung_]; }
   // The best plan that could be used for that long, if it is better than the present one.
   // Returns whether there was one.
   bool climb(double seconds);
@@ -50,7 +50,7 @@ class Ladder {
   const TrainingData* data_;
   std::size_t row_set_;
   double step_seconds_;
-  std::vector<Plan> plans_;
+  std::vector<HessianPlan> plans_;
   std::size_t rung_ = 0;
 };
 

@@ -5,13 +5,10 @@
 #include "host/fit/tuning.h"
 
 namespace lrgpu {
-namespace {
 
 double margin_gap(const Iterate& at, Arithmetic arithmetic) {
   return std::pow(epsilon(arithmetic) * at.term_size, 2) / 2;
 }
-
-}  // namespace
 
 vector_ops::GradientNoise gradient_noise(const Objective& objective, const Curvature& curvature,
                                          Arithmetic arithmetic, double step_term_size) {

@@ -9,13 +9,16 @@ inline double epsilon(Arithmetic arithmetic) {
   return arithmetic == Arithmetic::float32 ? 0x1p-24 : 0x1p-53;
 }
 
+// Rounding the margins moves the optimum by this relative gap.
+double margin_gap(const Iterate& at, Arithmetic arithmetic);
+
 // The error of a gradient that was summed in that arithmetic, and of the Hessian's product with a
 // step whose margins have terms of that size.
 vector_ops::GradientNoise gradient_noise(const Objective& objective, const Curvature& curvature,
                                          Arithmetic arithmetic, double step_term_size = 0);
 
 struct RoundingGaps {
-  double of_margins = 0;   // rounding them moves the optimum by this relative gap
+  double of_margins = 0;   // margin_gap()
   double of_gradient = 0;  // an error of that noise in the gradient hides this one
   // The same if the preconditioner had missed the flattest directions: only the penalty is sure.
   double at_worst = 0;

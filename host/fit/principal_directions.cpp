@@ -24,8 +24,8 @@ void copy_intercepts(const Vectors& to_kind, double* to, const Vectors& from_kin
 
 }  // namespace
 
-PrincipalBasis::PrincipalBasis(const Objective& objective, const Plan& plan, const Moments& moments,
-                               Arithmetic arithmetic)
+PrincipalBasis::PrincipalBasis(const Objective& objective, const HessianPlan& plan,
+                               const Moments& moments, Arithmetic arithmetic)
     : vectors_(objective.vectors()),
       features_(vectors_.space(), vectors_.lines(), plan.directions + 1),
       basis_(vectors_.space(), plan.directions, vectors_.side()),

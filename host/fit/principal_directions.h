@@ -16,7 +16,7 @@ namespace lrgpu {
 class PrincipalBasis {
  public:
   // `moments` are the columns'.
-  PrincipalBasis(const Objective& objective, const Plan& plan, const Moments& moments,
+  PrincipalBasis(const Objective& objective, const HessianPlan& plan, const Moments& moments,
                  Arithmetic arithmetic);
 
   // The plan's rows, with a feature for each direction, and vectors for those.

@@ -34,7 +34,7 @@ constexpr double kNoiseDeviations = 4;
 constexpr double kMostProofRounds = 6;
 // Conjugate-gradient steps in a first proof, beyond half the iterations so far. Each failure
 // doubles them.
-constexpr double kLeastProofSteps = 10;
+constexpr double kLeastProofSteps = 30;
 
 // Precision
 
@@ -57,6 +57,8 @@ constexpr double kMostFlatDirections = 32;
 // Below these, rounding in the direction itself accounts for the curvature.
 constexpr double kLeastFloat32Curvature = 1e-8;
 constexpr double kLeastCurvature = 1e-21;
+// Where columns are aliased, this much damping keeps rounding from growing into long, idle steps.
+constexpr double kSingularDamping = 1e-8;
 
 // Samples
 
@@ -100,6 +102,7 @@ constexpr double kExpectedSteps = 40;
 constexpr double kSlowFitSteps = 100;
 // Each class's block is estimated from at most this many rows a column, drawn by their curvature.
 constexpr double kThinnedRowsPerColumn = 12;
+constexpr double kLeastThinnedColumns = 48;
 // A factor may take half the matrix's memory, or this much.
 constexpr double kFactorBytes = 320e6;
 // At the start, a partial one takes as much as the model, an eighth of the matrix, or this much.
