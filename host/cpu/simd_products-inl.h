@@ -211,7 +211,10 @@ class SparseProducts {
   }
 
   void margins(double* z) {
-    if (is_flat()) return flat_margins(z);
+    if (is_flat()) {
+      for (int k = 0; k < outputs_; ++k) flat_margins(theta_ + k, z + k * kTileRows);
+      return;
+    }
     for (int r = 0; r < count_; ++r) {
       const SparseRow<T> row = rows_.sparse<T>(first_ + r);
       if (outputs_ == 1) {
@@ -231,7 +234,10 @@ class SparseProducts {
   }
 
   void add_gradient(const double* residuals, double* HWY_RESTRICT gradient) {
-    if (is_flat()) return add_flat_gradient(residuals, gradient);
+    if (is_flat()) {
+      for (int k = 0; k < outputs_; ++k) add_flat_gradient(residuals + k * kTileRows, gradient + k);
+      return;
+    }
     for (int r = 0; r < count_; ++r) {
       const SparseRow<T> row = rows_.sparse<T>(first_ + r);
       if (outputs_ == 1) {
@@ -274,30 +280,30 @@ class SparseProducts {
 
   static constexpr int kN = kLanes<double>, kVectors = kSparseGroup / kN;
 
-  // Short rows of differing lengths cost a mispredicted branch each. So for one output, the tile's
-  // entries are gone through in one loop, and its rows in pieces of a fixed length.
-  static constexpr int kPiece = 16, kMostFlatEntries = 2048;
+  // Short rows of differing lengths cost a mispredicted branch each. So for a few outputs, the
+  // tile's entries are gone through in one loop, and its rows in pieces of a fixed length.
+  static constexpr int kPiece = 16, kMostFlatEntries = 2048, kMostFlatOutputs = 3;
 
   bool is_flat() const {
     const std::int64_t* starts = rows_.data.x.row_starts + first_;
-    return outputs_ == 1 && rows_.index == nullptr &&
+    return outputs_ <= kMostFlatOutputs && rows_.index == nullptr &&
            starts[count_] - starts[0] <= kMostFlatEntries;
   }
 
-  void flat_margins(double* z) {
+  void flat_margins(const double* HWY_RESTRICT theta, double* z) {
+    const std::int64_t stride = outputs_;
     const std::int64_t* starts = rows_.data.x.row_starts + first_;
     const SparseRow<T> tile = rows_.sparse<T>(first_);
     const std::int64_t size = starts[count_] - starts[0];
-    const double* HWY_RESTRICT theta = theta_;
     double* HWY_RESTRICT terms = terms_;
     std::int64_t e = 0;
     for (; e + kN <= size; e += kN) {
       double gathered[kN];
       LRGPU_UNROLL for (int lane = 0; lane < kN; ++lane) gathered[lane] =
-          theta[tile.columns[e + lane]];
+          theta[tile.columns[e + lane] * stride];
       store(hn::Mul(load<double>(gathered), load<double>(tile.values + e)), terms + e);
     }
-    for (; e < size; ++e) terms[e] = tile.values[e] * theta[tile.columns[e]];
+    for (; e < size; ++e) terms[e] = tile.values[e] * theta[tile.columns[e] * stride];
 
     const Vec<double> lanes = hn::Iota(Tag<double>(), 0);
     for (int r = 0; r < count_; ++r) {
@@ -336,7 +342,8 @@ class SparseProducts {
       store(hn::Mul(load<double>(terms + e), load<double>(tile.values + e)), terms + e);
     }
     for (; e < size; ++e) terms[e] *= tile.values[e];
-    LRGPU_UNROLL for (e = 0; e < size; ++e) gradient[tile.columns[e]] += terms[e];
+    const std::int64_t stride = outputs_;
+    LRGPU_UNROLL for (e = 0; e < size; ++e) gradient[tile.columns[e] * stride] += terms[e];
   }
 
   // Asks for the line of an entry that is still to come, if the matrix has one.

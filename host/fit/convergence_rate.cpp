@@ -15,7 +15,16 @@ constexpr std::size_t kShortestWindow = 2, kWindowsInHistory = 5;
 
 void ConvergenceRate::record_step(double decrease, bool visible) {
   decreases_.push_back(decrease);
+  least_gaps_.push_back(least_gaps_.empty() ? gap_ : std::min(gap_, least_gaps_.back()));
   idle_steps_ = visible ? 0 : idle_steps_ + 1;
+}
+
+double ConvergenceRate::steps_to(double aim) const {
+  if (least_gaps_.size() < 2) return 0;
+  const std::size_t span = least_gaps_.size() / 2;
+  const double gap = least_gaps_.back(), earlier = least_gaps_[least_gaps_.size() - 1 - span];
+  const double rate = std::min(std::pow(gap / earlier, 1.0 / span), kSlowestRate);
+  return gap > aim ? std::log(aim / gap) / std::log(rate) : 0;
 }
 
 // If decreases go on shrinking as they have, they add up to a geometric series.

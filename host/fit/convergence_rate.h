@@ -18,15 +18,15 @@ class ConvergenceRate {
   double gap() const { return gap_; }              // relative
   double next_gain() const { return next_gain_; }  // the part of it that the next step predicts
   double rate() const { return rate_; }            // by which the gap shrinks in a step
-  double steps_to(double aim) const {
-    return std::max(std::log(aim / gap_) / std::log(rate_), 0.0);
-  }
+  // At the pace of the latter half of the fit, which single steps hardly disturb.
+  double steps_to(double aim) const;
   // Steps since the objective fell visibly or the gap halved.
   int idle_steps() const { return idle_steps_; }
   void reset_idle_steps() { idle_steps_ = 0; }
 
  private:
   std::vector<double> decreases_;
+  std::vector<double> least_gaps_;  // so far, before each step
   double gap_ = HUGE_VAL, next_gain_ = HUGE_VAL, least_gap_ = HUGE_VAL, rate_ = 0.5;
   int idle_steps_ = 0;
 };

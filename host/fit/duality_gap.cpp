@@ -55,8 +55,11 @@ class DualPoint {
     };
     double *residual = residual_.get(), *step = step_.get();
     vectors_.run(vector_ops::Combine{residual, 1, residual, 1, step, l2});
+    // Under L1 a gain beyond the tolerance means that the support is wrong, and the step useless.
+    const double most_decrease =
+        objective_.has_l1() ? target_ / tuning::kProofAllowance * at_.objective : HUGE_VAL;
     const bool reached =
-        ConjugateGradients{vectors_, multiply, curvature_, movable_.get()}.minimise(
+        ConjugateGradients{vectors_, multiply, curvature_, movable_.get(), most_decrease}.minimise(
             step, residual, std::max(0.25 / shortfall_, kMostReduction), most_steps);
     vectors_.run(vector_ops::Combine{residual, 1, residual, -1, step, l2});
     return reached;

@@ -71,6 +71,7 @@ void Minimiser::set_goal(const Goal& goal) {
   const bool polishes = goal.polishes && schedule_.ladder().suits_newton() &&
                         objective_.data().arithmetic() == Arithmetic::float64;
   aim_ = polishes ? tuning::kFinestAim : goal.aim;
+  if (goal.proves && objective_.has_l1() && !uses_proximal_newton()) aim_ *= tuning::kL1AimShare;
   status_.reset();
   attempts_ = {};
   certificate_ = {};

@@ -139,7 +139,9 @@ Ladder::Ladder(const Objective& objective, std::size_t row_set)
   add(all_directions ? shared : partial.partial_plan(0, 0));
   // With a few more directions than rows, nothing but the penalty is left outside them.
   const std::int64_t rank = rotates ? shape.rows + shape.rows / 6 + 1 : shape.columns;
-  for (std::int64_t size = 16, last = 0; last < rank; size += size % 3 == 0 ? size / 3 : size / 2) {
+  // A few leading columns would cost a pass each time, and change nothing.
+  for (std::int64_t size = rotates ? 16 : 128, last = 0; last < rank;
+       size += size % 3 == 0 ? size / 3 : size / 2) {
     last = std::min(size, rank);
     if (last > shape.columns * 3 / 4) break;
     add(partial.partial_plan(last, all_directions ? shape.columns : rotates ? last : 0));

@@ -12,6 +12,8 @@ constexpr double kDefaultIterations = 10'000;
 constexpr double kProofAllowance = 100;
 // Where Newton steps cost next to nothing, fits go on to this gap: nine digits of each coefficient.
 constexpr double kFinestAim = 1e-20;
+// Under L1 a proof needs the right support, and one that fails costs more than the steps to this.
+constexpr double kL1AimShare = 0.25;
 // The objective itself has no more digits than this.
 constexpr double kFinestTolerance = 1e-16;
 // Steps that neither lower the objective visibly nor halve the gap, before a fit counts as stalled:

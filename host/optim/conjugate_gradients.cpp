@@ -5,14 +5,14 @@ namespace lrgpu {
 bool ConjugateGradients::minimise(double* x, double* gradient, double reduction,
                                   int most_steps) const {
   const SpaceVector direction = vectors.zeros(), scratch = vectors.allocate();
-  double first = 0, previous = 0;
+  double first = 0, previous = 0, decrease = 0;
   for (int step = 0;; ++step) {
     vectors.copy(scratch.get(), gradient);
     preconditioner.apply(scratch.get(), mask);
     const double size = vectors.dot(gradient, scratch.get());
     if (step == 0) first = size;
     if (!(size > reduction * first && size > 0)) return true;
-    if (step == most_steps) return false;
+    if (step == most_steps || decrease > most_decrease) return false;
     vectors.combine(direction.get(), -1, scratch.get(), step == 0 ? 0 : size / previous,
                     direction.get());
     previous = size;
@@ -20,6 +20,7 @@ bool ConjugateGradients::minimise(double* x, double* gradient, double reduction,
     multiply(direction.get(), scratch.get());
     const double curvature = vectors.dot(direction.get(), scratch.get());
     if (!(curvature > 0)) return false;
+    decrease += size / curvature * size / 2;
     vectors.combine(x, 1, x, size / curvature, direction.get());
     vectors.combine(gradient, 1, gradient, size / curvature, scratch.get());
   }

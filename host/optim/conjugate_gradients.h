@@ -1,6 +1,7 @@
 // Preconditioned conjugate gradients (Hestenes and Stiefel, 1952).
 #pragma once
 
+#include <cmath>
 #include <functional>
 
 #include "host/optim/interfaces.h"
@@ -14,7 +15,8 @@ struct ConjugateGradients {
   const Vectors& vectors;
   LinearOperator multiply;
   const Preconditioner& preconditioner;
-  const double* mask = nullptr;  // as for the preconditioner
+  const double* mask = nullptr;     // as for the preconditioner
+  double most_decrease = HUGE_VAL;  // of the quadratic; past it, minimise() gives up
 
   // Moves x towards the minimum of a quadratic whose Hessian is A and whose gradient at x is
   // `gradient`, which it keeps up to date. It stops once gradient^T * M^-1 * gradient has fallen to
