@@ -145,9 +145,11 @@ struct GradientNoise {
   const double *centre, *diagonal;
   std::int64_t last;
   double of_sums, of_step;
+  bool intercepts_only = false;
   LRGPU_HOST_DEVICE double operator()(Entry e) const {
     const double offset = centre[e.at] * centre[e.at] * diagonal[e.at - e.column + last];
-    return of_sums * (diagonal[e.at] + offset) + of_step * diagonal[e.at];
+    const double variance = of_sums * (diagonal[e.at] + offset) + of_step * diagonal[e.at];
+    return intercepts_only && e.column != last ? 0 : variance;
   }
 };
 

@@ -54,9 +54,9 @@ void BlockPreconditioner::factor(const LeadingGram& gram, const FactorTerms& ter
       classes += movable[at];
     }
     for (std::int64_t at = j; at < size; at += side) {
-      if (gauged && (!terms.has_l1 || j + 1 == side) && total > 0) {
+      if (gauged && (!terms.has_l1 || classes == terms.present_classes) && total > 0) {
         gauge[at] = movable[at] * (gram.diagonal[at] + l2) / std::sqrt(total);
-        shared[at] = l2 / classes;
+        shared[at] = terms.has_l1 ? 0 : l2 / classes;
       }
       // No step in one entry can gain more than the whole objective.
       const double diagonal = std::max(gram.diagonal[at] + l2 - shared[at] + gauge[at] * gauge[at],

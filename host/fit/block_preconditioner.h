@@ -18,6 +18,7 @@ struct FactorTerms {
   double objective = 0;
   bool has_l1 = false;
   double least_damping = 0;
+  double present_classes = 0;
 };
 
 class BlockPreconditioner final : public Preconditioner {

@@ -15,14 +15,15 @@ constexpr std::size_t kShortestWindow = 2, kWindowsInHistory = 5;
 
 void ConvergenceRate::record_step(double decrease, bool visible) {
   decreases_.push_back(decrease);
-  least_gaps_.push_back(least_gaps_.empty() ? gap_ : std::min(gap_, least_gaps_.back()));
+  gaps_.push_back(gap_);
   idle_steps_ = visible ? 0 : idle_steps_ + 1;
 }
 
 double ConvergenceRate::steps_to(double aim) const {
-  if (least_gaps_.size() < 2) return 0;
-  const std::size_t span = least_gaps_.size() / 2;
-  const double gap = least_gaps_.back(), earlier = least_gaps_[least_gaps_.size() - 1 - span];
+  if (gaps_.size() < 2) return 0;
+  const std::size_t span = gaps_.size() / 2, window = (span + 1) / 2;
+  const auto least_before = [&](auto end) { return *std::min_element(end - window, end); };
+  const double gap = least_before(gaps_.end()), earlier = least_before(gaps_.end() - span);
   const double rate = std::min(std::pow(gap / earlier, 1.0 / span), kSlowestRate);
   return gap > aim ? std::log(aim / gap) / std::log(rate) : 0;
 }

@@ -26,7 +26,7 @@ class ConvergenceRate {
 
  private:
   std::vector<double> decreases_;
-  std::vector<double> least_gaps_;  // so far, before each step
+  std::vector<double> gaps_;  // before each step
   double gap_ = HUGE_VAL, next_gain_ = HUGE_VAL, least_gap_ = HUGE_VAL, rate_ = 0.5;
   int idle_steps_ = 0;
 };

@@ -95,7 +95,7 @@ void Curvature::measure_block(std::vector<std::int64_t> columns) {
 }
 
 // Those with the most curvature beside their penalty, which the diagonal and the proof serve worst.
-// Without L2, that is the most curvature for their size.
+// With no penalty, that is the most curvature for their size.
 std::vector<std::int64_t> Curvature::leading_columns(std::int64_t count, const double* mask) const {
   if (count == 0) return {};
   SpaceVector diagonal = (basis_ ? column_moments_ : moments_).diagonal;
@@ -106,9 +106,10 @@ std::vector<std::int64_t> Curvature::leading_columns(std::int64_t count, const d
   std::vector<double> score =
       vectors_.download(vectors_.sum_lines(diagonal.get(), ones_.get()).get(), vectors_.last());
   for (std::size_t j = 0; j < score.size(); ++j) {
-    const double unit = objective_.terms().l2 > 0
-                            ? objective_.l2()[j]
-                            : std::pow(objective_.data().columns().typical_size(j), 2);
+    const ColumnStats& stats = objective_.data().columns();
+    const double unit = objective_.terms().l2 > 0 ? objective_.l2()[j]
+                        : objective_.has_l1()     ? std::pow(objective_.l1()[j], 2)
+                                                  : stats.variance[j] / stats.nonzero_share[j];
     score[j] = unit > 0 ? score[j] / unit : 0;
   }
   std::vector<std::int64_t> columns = first_columns(vectors_.last());
@@ -134,8 +135,13 @@ vector_ops::GradientNoise Curvature::noise(double of_sums, double of_step) const
 }
 
 FactorTerms Curvature::factor_terms(const Iterate& at, const double* mask) const {
-  return {objective_.l2(), at.steepest.get(),   mask,
-          at.objective,    objective_.has_l1(), least_damping_};
+  return {objective_.l2(),
+          at.steepest.get(),
+          mask,
+          at.objective,
+          objective_.has_l1(),
+          least_damping_,
+          static_cast<double>(objective_.count_present())};
 }
 
 void Curvature::factor(const Iterate& at, const double* mask, bool deflates) {

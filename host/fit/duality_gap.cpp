@@ -34,7 +34,7 @@ class DualPoint {
         residual_(vectors_.clone(at.steepest.get())),
         movable_(objective.has_l1() ? vectors_.clone(at.movable.get()) : at.movable),
         noise_(gradient_noise(objective, curvature, arithmetic)) {
-    judge();
+    curvature.gauge().remove_class_mean(residual_.get());
   }
 
   const SpaceVector& step() const { return step_; }
@@ -87,6 +87,8 @@ class DualPoint {
     }
     noise_ =
         gradient_noise(objective_, curvature_, arithmetic_, std::sqrt(terms[0] / vectors_.lines()));
+    // A clipped row may lie so far out that its curvature overstates the rounding of every sum.
+    noise_.intercepts_only = sums_.clipped_rows > 0;
     judge();
   }
 
@@ -121,9 +123,11 @@ Certificate bound_gap(const Objective& objective, const Curvature& curvature, co
                       Arithmetic arithmetic, double target, int most_conjugate_steps) {
   DualPoint dual(objective, curvature, at, arithmetic, target);
   Certificate certificate{.step = dual.step(), .step_is_newtons = curvature.plan().exact()};
-  // With no penalty, the move also has to show that the classes overlap.
-  bool settled = objective.penalised() && dual.residual_gap() <= target / 2;
+  bool settled = false;
   for (int round = 0; round < tuning::kMostProofRounds && !settled; ++round) {
+    if (!objective.penalised() && dual.sums().clipped_rows > 0) {
+      certificate.earlier_step = objective.vectors().clone(dual.step().get());
+    }
     const double before = dual.shortfall();
     const bool solves = round > 0 && before > 1 && (!curvature.plan().exact() || round > 2);
     const bool reached = !solves || dual.conjugate_gradients(most_conjugate_steps);

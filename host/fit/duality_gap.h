@@ -27,6 +27,8 @@ struct Certificate {
   double chi_square = 0;  // mean, of the move from p to q
   bool clipped = false;   // the step would move some row's probability by much of itself
   SpaceVector step;
+  // With no penalty, the step before its last refinement, if that was for clipped rows alone.
+  SpaceVector earlier_step;
   bool step_is_newtons = false;  // conjugate gradients have solved for every entry
 };
 

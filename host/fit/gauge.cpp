@@ -1,5 +1,6 @@
 #include "host/fit/gauge.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace lrgpu {
@@ -10,12 +11,13 @@ Gauge::Gauge(const Objective& objective, bool with_groups) : vectors_(objective.
     present_ = vectors_.upload(objective.present());
     first_shared_ = objective.has_l1() ? vectors_.last() : 0;
   }
-  if (!with_groups || objective.has_l1() || objective.terms().l2 == 0 ||
+  if (!with_groups || objective.has_l1() || !objective.terms().zeroed_columns.empty() ||
       !objective.data().settings().intercept)
     return;
   groups_ = objective.data().one_hot_groups();
   if (groups_.empty()) return;
   std::vector<double> group_of(vectors_.side(), -1), shares = objective.l2();
+  if (objective.terms().l2 == 0) std::ranges::fill(shares, 1);  // any will do
   for (std::size_t group = 0; group < groups_.size(); ++group) {
     const auto own = std::span(shares).subspan(groups_[group].first, groups_[group].count);
     const double total = std::reduce(own.begin(), own.end());

@@ -144,9 +144,7 @@ void Minimiser::measure() {
 void Minimiser::prepare_rule() {
   const Iterate& at = descent_.current();
   const bool first = rule_ == nullptr;
-  // Under L1 a flat direction leads to a zero, not far away. Only proofs need it deflated.
-  curvature_.factor(at, at.movable.get(),
-                    row_set_ == 0 && (!objective_.has_l1() || uses_proximal_newton()));
+  curvature_.factor(at, at.movable.get(), row_set_ == 0);
   const Vectors& vectors = objective_.vectors();
   if (uses_proximal_newton()) {
     proximal_ = make_proximal_newton(vectors, curvature_.quadratic_model(at),
@@ -165,7 +163,7 @@ void Minimiser::prepare_rule() {
   }
 }
 
-// A whole Hessian cannot hold the curvature between nearly equal columns, but the deflated factor
+// A quadratic model cannot hold the curvature between nearly equal columns, but the deflated factor
 // can. So there, every other step is Newton's among the entries that are not zero.
 double Minimiser::find_direction_on_support() {
   const Vectors& vectors = objective_.vectors();
@@ -179,14 +177,17 @@ double Minimiser::find_direction_on_support() {
   curvature_.factor(at, mask.get(), true);
   curvature_.apply(step.get(), mask.get());
   vectors.scale(step.get(), -1);
-  return descent_.set_direction(step.get());
+  // A promise of more than the objective comes from a direction that only L1 bounds.
+  const bool sound = -vectors.dot(at.steepest.get(), step.get()) < value();
+  return sound ? descent_.set_direction(step.get()) : 0;
 }
 
 void Minimiser::find_direction() {
   const bool exact = curvature_.plan().exact();
   if (lbfgs_) lbfgs_->precondition(curvature_, !exact || schedule_.stale(scores_.trained.loss));
   double decrease = descent_.find_direction(*rule_);
-  if (uses_proximal_newton() && curvature_.deflated() && iterations() % 2 == 1) {
+  if (objective_.has_l1() && curvature_.deflated() && iterations() % 2 == 1 &&
+      !attempts_.restarted) {
     decrease = std::max(decrease, find_direction_on_support());
   }
   progress_.update(decrease, value(), exact);
@@ -292,15 +293,12 @@ Minimiser::Next Minimiser::conclude(bool stalled) {
                            static_cast<int>(std::min(steps, tuning::kDefaultIterations / 10)));
   attempts_.least_bound = std::min(previous_bound, certificate_.bound);
 
-  // Separated rows are the ones that every Newton step moves by their whole loss.
-  SeparationTest test;
-  if (seeks_separation() && certificate_.clipped) {
-    test = test_for_separation(objective_, objective_.vectors().download(certificate_.step.get()));
-    separation_ = test.separation;
-    if (separation_) return finish(Status::separated);
-  }
-  const bool doubtful = test.nearly && attempts_.doubts++ < tuning::kNewtonPatience && !at_limit;
-  if (certificate_.obstacle == Obstacle::none && !doubtful) {
+  const SeparationTest test = seeks_separation() && certificate_.clipped
+                                  ? test_for_separation(objective_, certificate_)
+                                  : SeparationTest();
+  separation_ = test.separation;
+  if (separation_) return finish(Status::separated);
+  if (certificate_.obstacle == Obstacle::none && !(test.nearly && !at_limit)) {
     const bool reached = std::min(gap(), certificate_.bound) <= goal_.tolerance;
     if (goal_.tolerance < tuning::kFinestTolerance) return finish(Status::precision_limit);
     if (reached) return finish(Status::converged);
@@ -344,7 +342,8 @@ Minimiser::Next Minimiser::remedy(double previous_bound, bool suspects_separatio
       (schedule_.age() > 0 && (insists || certificate_.obstacle == Obstacle::residual))) {
     measure();
     find_direction();
-  } else if (certificate_.step_is_newtons && !curvature_.plan().exact() && !objective_.has_l1()) {
+  } else if (certificate_.step_is_newtons && certificate_.obstacle != Obstacle::rounding &&
+             !curvature_.plan().exact() && !objective_.has_l1()) {
     curvature_.gauge().project(certificate_.step.get());
     descent_.set_direction(certificate_.step.get());
   }

@@ -93,7 +93,7 @@ class Minimiser {
   Evaluation scores_;
 
   struct Attempts {
-    int failed = 0, futile = 0, doubts = 0;
+    int failed = 0, futile = 0;
     double least_bound = HUGE_VAL;
     int last_iteration = -1, next_iteration = 0;
     bool restarted = false;  // since the last visible progress

@@ -12,7 +12,9 @@ double margin_gap(const Iterate& at, Arithmetic arithmetic) {
 
 vector_ops::GradientNoise gradient_noise(const Objective& objective, const Curvature& curvature,
                                          Arithmetic arithmetic, double step_term_size) {
-  const double term = std::max(epsilon(arithmetic), tuning::kFloat64SumError);
+  const bool iterative = !objective.penalised() && !curvature.plan().complete;
+  const double term = std::max(epsilon(arithmetic),
+                               iterative ? tuning::kIterativeSumError : tuning::kFloat64SumError);
   return curvature.noise(
       std::pow(tuning::kNoiseDeviations * term, 2) / objective.data().shape().rows,
       std::pow(epsilon(arithmetic) * step_term_size, 2));

@@ -97,6 +97,25 @@ void settle_groups(const TrainingData& data, std::span<double> direction) {
   }
 }
 
+SeparationTest test_direction(const Objective& objective, std::vector<double> direction) {
+  const TrainingData& data = objective.data();
+  settle_groups(data, direction);
+  drop_small_entries(data.columns(), direction);
+  fill_empty_classes(objective, direction);
+  const LeadRange leads = data.all().start_pass().lead_range(direction.data(), Leads::absolute);
+  if (!(leads.most > 0 && -leads.least <= kNearLoss * leads.most)) return {};
+  // Beside one huge value, any loss is small. It has to be small beside the row's own terms too.
+  if (-leads.least > tuning::kSeparationSlack * leads.most ||
+      -data.all().start_pass().lead_range(direction.data(), Leads::relative).least >
+          tuning::kSeparationSlack) {
+    return {.nearly = true};
+  }
+  const bool complete = leads.least > kCompleteGain * leads.most;
+  return {Separation{
+      complete ? Separation::Kind::complete : Separation::Kind::partial,
+      main_columns(direction, data.columns(), complete ? kNamedIfComplete : kNamedIfPartial)}};
+}
+
 }  // namespace
 
 std::vector<std::int64_t> separating_columns(const Objective& objective) {
@@ -126,23 +145,16 @@ std::optional<Separation> complete_separation(const Objective& objective,
                     main_columns(theta, data.columns(), kNamedIfComplete)};
 }
 
-SeparationTest test_for_separation(const Objective& objective, std::vector<double> direction) {
-  const TrainingData& data = objective.data();
-  settle_groups(data, direction);
-  drop_small_entries(data.columns(), direction);
-  fill_empty_classes(objective, direction);
-  const LeadRange leads = data.all().start_pass().lead_range(direction.data(), Leads::absolute);
-  if (!(leads.most > 0 && -leads.least <= kNearLoss * leads.most)) return {};
-  // Beside one huge value, any loss is small. It has to be small beside the row's own terms too.
-  if (-leads.least > tuning::kSeparationSlack * leads.most ||
-      -data.all().start_pass().lead_range(direction.data(), Leads::relative).least >
-          tuning::kSeparationSlack) {
-    return {.nearly = true};
+SeparationTest test_for_separation(const Objective& objective, const Certificate& certificate) {
+  const std::vector<double> step = objective.vectors().download(certificate.step.get());
+  if (certificate.earlier_step) {
+    // The other rows had been solved for, so this moves them by far less than the whole step does.
+    std::vector<double> refinement = objective.vectors().download(certificate.earlier_step.get());
+    std::ranges::transform(step, refinement, refinement.begin(), std::minus());
+    SeparationTest test = test_direction(objective, std::move(refinement));
+    if (test.separation) return test;
   }
-  const bool complete = leads.least > kCompleteGain * leads.most;
-  return {Separation{
-      complete ? Separation::Kind::complete : Separation::Kind::partial,
-      main_columns(direction, data.columns(), complete ? kNamedIfComplete : kNamedIfPartial)}};
+  return test_direction(objective, step);
 }
 
 }  // namespace lrgpu

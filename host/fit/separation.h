@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "host/fit/objective.h"
+#include "host/fit/duality_gap.h"
 
 namespace lrgpu {
 
@@ -22,7 +22,8 @@ struct SeparationTest {
   bool nearly = false;  // a more exact direction might separate
 };
 
-// For a Newton step, which is exact only to within rounding. It takes up to two passes.
-SeparationTest test_for_separation(const Objective& objective, std::vector<double> direction);
+// Separated rows are the ones that every Newton step moves by their whole loss, so the directions
+// to try are a proof's. Each takes up to two passes.
+SeparationTest test_for_separation(const Objective& objective, const Certificate& certificate);
 
 }  // namespace lrgpu

@@ -30,6 +30,9 @@ constexpr double kMostFutileProofs = 3;
 
 // A float64 sum is taken to be this exact. Pairwise sums do better, but sums in a few parts do not.
 constexpr double kFloat64SumError = 1e-14;
+// With no penalty and no whole factor, conjugate gradients must come down to that error. On aliased
+// columns they diverge short of it, so there it is taken to be this.
+constexpr double kIterativeSumError = 1e-12;
 // A gradient's rounding error, in standard deviations of a random walk of rounded terms.
 constexpr double kNoiseDeviations = 4;
 // Moves of the dual point in one proof. An exact factor gains four digits or more with each.

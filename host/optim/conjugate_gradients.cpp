@@ -1,18 +1,24 @@
 #include "host/optim/conjugate_gradients.h"
 
+#include <algorithm>
+
 namespace lrgpu {
 
 bool ConjugateGradients::minimise(double* x, double* gradient, double reduction,
                                   int most_steps) const {
+  constexpr double kMostGrowth = 1e3;
   const SpaceVector direction = vectors.zeros(), scratch = vectors.allocate();
-  double first = 0, previous = 0, decrease = 0;
+  double first = 0, previous = 0, decrease = 0, least = HUGE_VAL;
   for (int step = 0;; ++step) {
     vectors.copy(scratch.get(), gradient);
     preconditioner.apply(scratch.get(), mask);
     const double size = vectors.dot(gradient, scratch.get());
     if (step == 0) first = size;
     if (!(size > reduction * first && size > 0)) return true;
-    if (step == most_steps || decrease > most_decrease) return false;
+    least = std::min(least, size);
+    // On a singular system, rounding leaves a residual that no step can remove, and then they
+    // diverge.
+    if (step == most_steps || decrease > most_decrease || size > kMostGrowth * least) return false;
     vectors.combine(direction.get(), -1, scratch.get(), step == 0 ? 0 : size / previous,
                     direction.get());
     previous = size;

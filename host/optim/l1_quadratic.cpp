@@ -60,7 +60,8 @@ class L1Quadratic {
     const VectorXd before = step_;
     // Holding an entry takes a rank-one term off the inverse, which is cheaper than a new factor.
     std::vector<VectorXd> terms;
-    while (!support.empty() && direction.allFinite()) {
+    const std::size_t most_terms = 50 + support.size() / 16;  // about the cost of a factor
+    while (!support.empty() && direction.allFinite() && terms.size() < most_terms) {
       const auto reach_of = [&](std::int64_t i) { return reach(i, direction); };
       const auto first = std::ranges::min_element(support, {}, reach_of);
       const std::int64_t stopped = *first;
@@ -137,11 +138,12 @@ class L1Quadratic {
 VectorXd minimise_l1_quadratic(const Eigen::MatrixXd& hessian, const VectorXd& gradient,
                                const VectorXd& theta, const VectorXd& l1,
                                std::span<const std::int64_t> free, int classes, int threads) {
-  constexpr int kMostRounds = 30;
+  // A large model is not worth solving exactly while its support is far from settled.
+  const std::int64_t rounds = std::clamp<std::int64_t>(10'000 / (std::ssize(free) + 1), 3, 30);
   const std::int64_t sweeps = 5 + std::ssize(free) / 20;  // about the cost of a factor
   L1Quadratic model(hessian, gradient, theta, l1, free);
   bool settled = false;
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     if (!model.sweep() && settled) break;
     for (std::int64_t sweep = 1; sweep < sweeps && model.sweep();) ++sweep;
     model.centre_classes(classes);
