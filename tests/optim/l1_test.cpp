@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "host/optim/l1_quadratic.h"
+#include "host/optim/proximal_lbfgs.h"
 #include "host/optim/proximal_newton.h"
 #include "tests/optim/functions.h"
 
@@ -151,6 +152,29 @@ TEST_F(L1Rules, ProximalNewtonCorrectsAWrongHessian) {
   walk.minimise(*rule);
   lasso_.expect_found(walk.x(), 1e-8);
   EXPECT_LT(walk.evaluations(), 60);
+}
+
+TEST_F(L1Rules, ProximalLbfgsNeedsFewerStepsWithALargerBlock) {
+  const Values diagonal = diagonal_of(lasso_.hessian, kSide);
+  const Diagonal inverse(diagonal);
+  std::vector<int> evaluations;
+  for (const int leading : {0, kSide - 1}) {
+    BlockModel model{.centres = Values(kSide),
+                     .diagonal = diagonal,
+                     .leading = every_entry(leading),
+                     .l1 = lasso_.l1,
+                     .l2 = Values(kSide),
+                     .sizes = Values(kSide)};
+    for (int at = 0; at < leading * leading; ++at)
+      model.blocks.push_back(lasso_.hessian[at / leading * kSide + at % leading]);
+    const auto rule = make_proximal_lbfgs(vectors_, std::move(model), inverse, 10);
+    Walk walk = walk_on(quadratic(lasso_.hessian, lasso_.minimum));
+    walk.minimise(*rule);
+    lasso_.expect_found(walk.x(), 1e-8);
+    evaluations.push_back(walk.evaluations());
+  }
+  EXPECT_LT(evaluations[0], 40);
+  EXPECT_LE(evaluations[1], evaluations[0]);
 }
 
 }  // namespace
