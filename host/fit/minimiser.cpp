@@ -213,19 +213,22 @@ void Minimiser::plan_step() {
     return;
   }
   find_direction();
-  // Polishing would follow a separating direction until rounding hides it from the proof.
-  if (aim_ < goal_.aim && gap() <= goal_.aim && takes_long_steps()) aim_ = goal_.aim;
 
   const double patience = curvature_.plan().exact() ? tuning::kNewtonPatience : tuning::kPatience;
   const bool stalled = progress_.idle_steps() >= patience;
-  // Beyond the tolerance, steps that are no more than rounding are not worth taking.
-  const bool arrived =
-      gap() <= aim_ ||
-      (gap() <= goal_.tolerance && progress_.next_gain() <= margin_gap(descent_.current(), used_));
-  if ((arrived || stalled || iterations() >= goal_.iterations) && conclude(stalled) == Next::wait) {
+  if ((has_arrived() || stalled || iterations() >= goal_.iterations) &&
+      conclude(stalled) == Next::wait) {
     return;
   }
   if (!descent_.start_search(first_length())) search_or_recover();
+}
+
+// Beyond the tolerance, steps that are no more than rounding are not worth taking. And polishing
+// would follow a separating direction until rounding hides it from the proof.
+bool Minimiser::has_arrived() const {
+  if (gap() <= aim_) return true;
+  if (gap() > goal_.tolerance) return false;
+  return progress_.next_gain() <= margin_gap(descent_.current(), used_) || takes_long_steps();
 }
 
 // Along a separating direction, each step moves margins by about 1 and leaves 1 / e of the gap.

@@ -59,6 +59,7 @@ class Minimiser {
   void measure();
   void prepare_rule();
   void find_direction();
+  bool has_arrived() const;
   bool takes_long_steps() const;
   double find_direction_on_support();
   double first_length() const;
