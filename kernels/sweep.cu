@@ -68,10 +68,7 @@ void add_dense_sums(const PassContext& context, Operand<Real> x, std::int64_t ro
                     RowFactors<Real> factors, const Targets& targets) {
   Queue& queue = context.queue;
   const int columns = context.features().columns;
-  // A GEMV splits its sum by itself.
-  const Slabs slabs = factors.lines == 1
-                          ? Slabs{rows, rows}
-                          : Slabs::of(queue, rows, sizeof(Real) * columns * factors.lines);
+  const Slabs slabs = Slabs::of(queue, rows, sizeof(Real) * columns * factors.lines);
   const auto add = [&](Operand<Real> values, AddToMatrix target) {
     sum_products<Real>(queue, context.blas, columns, factors.lines, slabs, values,
                        {factors.values, factors.stride}, target);
