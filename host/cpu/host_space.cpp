@@ -27,7 +27,9 @@ void run_part_of_row(const Op op, std::int64_t row, std::int64_t start, RowRange
   double terms[Op::kSums + 1][kBlock], sums[Op::kSums + 1][kLanes] = {};
   for (std::int64_t first = columns.first; first < columns.end(); first += kBlock) {
     const int count = std::min<std::int64_t>(kBlock, columns.end() - first);
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int i = 0; i < count; ++i) {
       op({row, first + i, start + first + i}, [&](int sum, double term) { terms[sum][i] = term; });
     }

@@ -354,7 +354,7 @@ class SparseProducts {
 
   HWY_INLINE void group_margins(const SparseRow<T>& row) {
     Vec<double> sum[kVectors];
-    LRGPU_UNROLL for (int v = 0; v < kVectors; ++v) sum[v] = splat(0.0);
+    LRGPU_UNROLL for (auto& part : sum) part = splat(0.0);
     for (std::int64_t e = 0; e < row.size; ++e) {
       fetch_ahead(row.columns + e, theta_);
       const double* line = theta_ + row.columns[e] * kSparseGroup;

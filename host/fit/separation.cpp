@@ -60,7 +60,7 @@ std::vector<std::int64_t> main_columns(std::span<const double> direction,
 void fill_empty_classes(const Objective& objective, std::span<double> direction) {
   const std::int64_t lines = objective.vectors().lines(), side = objective.vectors().side();
   if (objective.count_present() >= lines) return;
-  const std::vector<double> shares = objective.present_shares();
+  const std::vector<double>& shares = objective.present_shares();
   for (std::int64_t j = 0; j < side; ++j) {
     double mean = 0;
     for (std::int64_t k = 0; k < lines; ++k) mean += shares[k] * direction[k * side + j];

@@ -167,7 +167,7 @@ Fit Training::fit() {
 std::vector<Fit> Training::fit_path(std::span<const double> c_values) {
   std::vector<std::size_t> order(c_values.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t at) { return c_values[at]; });
+  std::ranges::sort(order, {}, [&](std::size_t at) { return std::pair(c_values[at], at); });
 
   std::vector<Fit> fits(c_values.size());
   std::vector<double> theta = initial_theta();

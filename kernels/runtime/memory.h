@@ -72,7 +72,7 @@ class DeviceArray {
   struct GiveBack {
     MemoryPool* pool;
     std::size_t bytes;
-    void operator()(T* data) const { pool->give_back({data, bytes}); }
+    void operator()(T* data) const { pool->give_back({static_cast<void*>(data), bytes}); }
   };
 
   std::unique_ptr<T, GiveBack> data_;

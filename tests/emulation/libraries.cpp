@@ -200,7 +200,7 @@ cublasStatus_t batched_trsm(cublasHandle_t handle, cublasSideMode_t side, cublas
                             double* const* b, int64_t ldb, int64_t batch) {
   require(side == CUBLAS_SIDE_LEFT && diagonal == CUBLAS_DIAG_NON_UNIT,
           "this use of TRSM has no stand-in");
-  require_on_device({a, b});
+  require_on_device({static_cast<const void*>(a), static_cast<const void*>(b)});
   return run(handle, n >= 0 && holds(lda, m) && holds(ldb, m), [=, alpha = *alpha] {
     for (int64_t i = 0; i < batch; ++i) {
       cblas_dtrsm(CblasColMajor, CblasLeft, to_cblas(triangle), to_cblas(op), CblasNonUnit, m, n,
@@ -249,12 +249,13 @@ cusolverStatus_t potrf(cusolverDnHandle_t handle, cusolverDnParams_t /*parameter
 // The real one uses the other triangle as its workspace.
 cusolverStatus_t batched_potrf(cusolverDnHandle_t handle, cublasFillMode_t triangle, int n,
                                double** a, int lda, int* info, int batch) {
-  return run(handle, {}, triangle, {a, info}, holds(lda, n) && batch > 0, [=] {
-    for (int i = 0; i < batch; ++i) {
-      dpotrf_("L", &n, a[i], &lda, info + i, 1);
-      for (int64_t j = 0; j < n; ++j) std::fill_n(a[i] + j * lda, j, NAN);
-    }
-  });
+  return run(handle, {}, triangle, {static_cast<const void*>(a), info}, holds(lda, n) && batch > 0,
+             [=] {
+               for (int i = 0; i < batch; ++i) {
+                 dpotrf_("L", &n, a[i], &lda, info + i, 1);
+                 for (int64_t j = 0; j < n; ++j) std::fill_n(a[i] + j * lda, j, NAN);
+               }
+             });
 }
 
 // The cast checks a stand-in against the declaration in NVIDIA's header.

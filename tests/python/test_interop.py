@@ -30,9 +30,9 @@ def test_pickles_of_release_0_1_0():
     for estimator, probabilities, margins, summary in fits:
         assert_allclose(estimator.predict_proba(X), probabilities, rtol=1e-12)
         assert_allclose(estimator.decision_function(X), margins, rtol=1e-12)
-        assert re.findall(r"-?\d\.\d+", str(estimator.summary())) == re.findall(
-            r"-?\d\.\d+", summary
-        )
+        # The table has gained columns, so every earlier figure must appear among them, in order.
+        figures = iter(re.findall(r"-?\d\.\d+", str(estimator.summary())))
+        assert all(figure in figures for figure in re.findall(r"-?\d\.\d+", summary))
         assert clone(estimator).get_params()["device"] == "auto"
 
 
